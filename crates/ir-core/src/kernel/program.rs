@@ -1,0 +1,220 @@
+//! Finished, immutable modules in the kernel form.
+
+use std::fmt;
+use std::sync::Arc;
+
+use kernel_abi::Signature;
+
+use super::{signature_of, validate};
+use crate::{CallConv, Error, Function, Linkage, Metadata, Module, Result};
+
+/// The kernel form's target triple.
+pub const TRIPLE: &str = "spir64-unknown-unknown";
+/// The kernel form's data layout.
+pub const LAYOUT: &str =
+    "e-i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512-v1024:1024-G1";
+/// The version of the kernel form that this crate writes, as `!ks.version`.
+pub const FORMAT_VERSION: u64 = 1;
+
+impl Module {
+    /// An empty module with the kernel form's triple and layout.
+    pub fn for_kernels(name: &str) -> Self {
+        let module = Self::new(name);
+        module.set_triple_and_layout(TRIPLE, LAYOUT);
+        module
+    }
+
+    /// The functions that are kernels.
+    pub fn kernels(&self) -> Vec<Function<'_>> {
+        let is_kernel = |f: &Function<'_>| f.is_defined() && f.call_conv() == CallConv::SPIR_KERNEL;
+        self.functions().into_iter().filter(is_kernel).collect()
+    }
+}
+
+/// Any number of kernels, with the functions and variables that they share.
+///
+/// ```
+/// use ir_core::{Module, Program};
+///
+/// let text = "define spir_kernel void @clear(ptr addrspace(1) %out) {
+///     %id = call i64 @ks.global_id.x()
+///     %at = getelementptr i32, ptr addrspace(1) %out, i64 %id
+///     store i32 0, ptr addrspace(1) %at
+///     ret void
+/// }
+/// declare i64 @ks.global_id.x()";
+/// let kernel = Program::new(Module::parse("clear.ll", text)?)?.kernel("clear")?;
+/// assert_eq!(kernel.signature().to_string(), "clear(global void* out)");
+/// # Ok::<(), ir_core::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Program {
+    bitcode: Arc<[u8]>,
+    names: Vec<String>,
+}
+
+impl Program {
+    /// Takes a module in the kernel form. One without a target and a layout gets the form's.
+    pub fn new(mut module: Module) -> Result<Self> {
+        module.sweep();
+        let triple = module.triple();
+        if !triple.is_empty() && !triple.starts_with("spir64") && !triple.starts_with("spirv64") {
+            return Err(Error::unsupported(
+                format!("a kernel for the target `{triple}`, not spir64,"),
+                None,
+            ));
+        }
+        let layout = module.layout();
+        if !layout.is_empty() && sizes_in(&layout) != sizes_in(LAYOUT) {
+            return Err(Error::unsupported(
+                format!("the data layout `{layout}`, not spir64's,"),
+                None,
+            ));
+        }
+        module.set_triple_and_layout(TRIPLE, LAYOUT);
+        stamp_version(&module)?;
+        validate::adopt_ops(&module)?;
+        let names = module.kernels().iter().map(|kernel| kernel.name()).collect();
+        Ok(Self { bitcode: module.to_bitcode()?.into(), names })
+    }
+
+    /// The kernels' names, in the source's order.
+    pub fn kernel_names(&self) -> &[String] {
+        &self.names
+    }
+
+    /// The kernel of this name, with only what it uses.
+    ///
+    /// This is where a construct that no target can compile is refused, so one faulty kernel does
+    /// not spoil the others.
+    pub fn kernel(&self, name: &str) -> Result<Kernel> {
+        let unknown = || Error::UnknownKernel { name: name.to_owned(), known: self.names.clone() };
+        let mut module = self.to_module()?;
+        let entry = module
+            .kernels()
+            .into_iter()
+            .find(|kernel| kernel.name() == name)
+            .ok_or_else(unknown)?;
+        for function in module.functions() {
+            function.set_call_conv(CallConv::C);
+            if function.is_defined() {
+                function.set_linkage(Linkage::Internal);
+            }
+        }
+        // A kernel that is also called stays the entry: such a call is recursion, and is refused.
+        entry.set_call_conv(CallConv::SPIR_KERNEL);
+        entry.set_linkage(Linkage::External);
+        for global in module.globals() {
+            if global.name().starts_with("llvm.") {
+                global.erase();
+            } else if global.initializer().is_some() {
+                global.set_linkage(Linkage::Internal);
+            }
+        }
+        crate::transform::remove_unused_symbols(&module);
+        validate::check_kernel(entry)?;
+        let signature = signature_of(entry)?;
+        module.sweep();
+        Ok(Kernel { bitcode: module.to_bitcode()?.into(), signature: signature.into() })
+    }
+
+    /// The program's only kernel.
+    pub fn sole_kernel(&self) -> Result<Kernel> {
+        match &self.names[..] {
+            [name] => self.kernel(name),
+            _ => Err(Error::NoSoleKernel { known: self.names.clone() }),
+        }
+    }
+
+    /// The stored form, which [`Module::parse`] reads.
+    pub fn bitcode(&self) -> &[u8] {
+        &self.bitcode
+    }
+
+    /// A copy to read or transform.
+    pub fn to_module(&self) -> Result<Module> {
+        Module::from_own_bitcode(&self.bitcode)
+    }
+}
+
+impl fmt::Debug for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Program").field("kernels", &self.names).finish_non_exhaustive()
+    }
+}
+
+/// The parts of a layout that decide sizes and offsets.
+fn sizes_in(layout: &str) -> Vec<&str> {
+    layout
+        .split('-')
+        .filter(|part| !part.starts_with(['G', 'n', 'm']) && *part != "p:64:64:64")
+        .collect()
+}
+
+fn stamp_version(module: &Module) -> Result<()> {
+    let Some(stamp) = module.named_metadata("ks.version").pop() else {
+        module.add_named_metadata(
+            "ks.version",
+            &[Metadata::Constant(module.i32().const_int(FORMAT_VERSION))],
+        );
+        return Ok(());
+    };
+    match stamp.first().and_then(|item| item.as_constant()?.const_u64()) {
+        Some(1..=FORMAT_VERSION) => Ok(()),
+        Some(other) => Err(Error::unsupported(format!("version {other} of the kernel form"), None)),
+        None => Err(Error::Invalid("`!ks.version` must hold an integer".to_owned())),
+    }
+}
+
+/// One valid kernel, ready for any back end. It is immutable, `Send`, `Sync` and cheap to clone.
+///
+/// Its module has one kernel function. All other functions with a body are internal, and there is
+/// no recursion, indirect call, undefined symbol or array of variable length.
+#[derive(Clone)]
+pub struct Kernel {
+    bitcode: Arc<[u8]>,
+    signature: Arc<Signature>,
+}
+
+impl Kernel {
+    /// Takes a module in the kernel form that has exactly one kernel.
+    pub fn new(module: Module) -> Result<Self> {
+        Program::new(module)?.sole_kernel()
+    }
+
+    /// The kernel's name, which is also its function's.
+    pub fn name(&self) -> &str {
+        &self.signature.name
+    }
+
+    /// What the kernel asks of its caller.
+    pub fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    /// The stored form, which [`Module::parse`] reads.
+    pub fn bitcode(&self) -> &[u8] {
+        &self.bitcode
+    }
+
+    /// A copy to read or transform. [`Module::kernel`] finds the kernel in it.
+    pub fn to_module(&self) -> Result<Module> {
+        Module::from_own_bitcode(&self.bitcode)
+    }
+}
+
+impl Module {
+    /// The only kernel function, as in a module from [`Kernel::to_module`].
+    pub fn kernel(&self) -> Result<Function<'_>> {
+        match self.kernels()[..] {
+            [only] => Ok(only),
+            ref all => Err(Error::NoSoleKernel { known: all.iter().map(|f| f.name()).collect() }),
+        }
+    }
+}
+
+impl fmt::Debug for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Kernel({})", self.signature)
+    }
+}

@@ -1,0 +1,48 @@
+//! Safe handles on LLVM IR, with builders, analyses, shared transforms and the portable kernel
+//! form.
+//!
+//! A [`Module`] owns its LLVM context. [`Value`], [`Inst`], [`Block`], [`Function`], [`Global`]
+//! and [`Type`] are small `Copy` handles that borrow it, and they stay valid even when what they
+//! name is erased. Whatever can free a value takes `&mut Module`.
+//!
+//! ```
+//! use ir_core::{Builder, Module};
+//!
+//! let module = Module::new("demo");
+//! let float = module.f32();
+//! let twice = module.add_function("twice", float.function(&[float]));
+//! let b = Builder::at_end(twice.append_block("entry"));
+//! b.ret(b.mul(twice.param(0), 2.0));
+//! module.verify()?;
+//! assert!(module.to_string().contains("fmul float"));
+//! # Ok::<(), ir_core::Error>(())
+//! ```
+
+pub mod analysis;
+mod builder;
+mod error;
+mod inst_kind;
+pub mod kernel;
+mod llvm;
+pub mod transform;
+
+pub use builder::{Builder, Operand};
+pub use error::{Error, Result};
+pub use inst_kind::{Access, Atomic, InstKind};
+pub use kernel::{Kernel, Op, Program};
+pub use kernel_abi as abi;
+pub use kernel_abi::{AddressSpace, Axis, SourceLoc};
+pub use llvm::attributes::Attributes;
+pub use llvm::block::Block;
+pub use llvm::debug::{DebugLoc, DebugScope};
+pub use llvm::function::Function;
+pub use llvm::global::Global;
+pub use llvm::inst::{Flags, Inst};
+pub use llvm::metadata::Metadata;
+pub use llvm::module::Module;
+pub use llvm::opcodes::{
+    BinaryOp, CallConv, CastOp, FloatPredicate, IntPredicate, Linkage, Ordering, RmwOp, Scope,
+};
+pub use llvm::target::{OptLevel, Target};
+pub use llvm::types::{Type, TypeKind};
+pub use llvm::value::{Value, ValueKind};

@@ -1,0 +1,190 @@
+//! LLVM's passes and code generators.
+
+use std::ffi::CStr;
+use std::ptr;
+use std::sync::Once;
+
+use llvm_sys::error::{LLVMDisposeErrorMessage, LLVMGetErrorMessage};
+use llvm_sys::target::*;
+use llvm_sys::target_machine::*;
+use llvm_sys::transforms::pass_builder::*;
+
+use super::serialize::MemoryBuffer;
+use super::{c_string, take_message};
+use crate::{Error, Module, Result};
+
+/// How hard to optimise.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum OptLevel {
+    /// Not at all.
+    O0,
+    /// Quickly.
+    O1,
+    /// Thoroughly.
+    #[default]
+    O2,
+    /// At the cost of larger code too.
+    O3,
+}
+
+/// A machine to generate position-independent code for.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Target {
+    /// LLVM's target triple.
+    pub triple: String,
+    /// LLVM's name for the processor.
+    pub cpu: String,
+    /// Features to add to or take from the processor's, such as `+avx2,-fma`.
+    pub features: String,
+    /// The code generator's effort.
+    pub opt_level: OptLevel,
+}
+
+impl Target {
+    /// A target with the processor's own features.
+    pub fn new(triple: impl Into<String>, cpu: impl Into<String>) -> Self {
+        let (triple, cpu) = (triple.into(), cpu.into());
+        Self { triple, cpu, features: String::new(), opt_level: OptLevel::default() }
+    }
+}
+
+impl Module {
+    /// Gives the module the target's triple and data layout.
+    pub fn set_target(&mut self, target: &Target) -> Result<()> {
+        let target = target.clone();
+        self.guarded(move |module| Machine::new(&target).map(|m| m.claim(module, &target)))
+    }
+
+    /// Verifies the module, then runs a pipeline of LLVM's passes, written as for `opt -passes`.
+    ///
+    /// ```
+    /// let text = "define i32 @two() { %sum = add i32 1, 1\n ret i32 %sum }";
+    /// let mut module = ir_core::Module::parse("two.ll", text)?;
+    /// module.run_passes("instsimplify")?;
+    /// assert!(module.to_string().contains("ret i32 2"));
+    /// # Ok::<(), ir_core::Error>(())
+    /// ```
+    pub fn run_passes(&mut self, pipeline: &str) -> Result<()> {
+        self.run_pipeline(pipeline, None)
+    }
+
+    /// Like [`run_passes`](Self::run_passes), with the target's costs to guide the passes.
+    pub fn run_passes_for(&mut self, target: &Target, pipeline: &str) -> Result<()> {
+        self.run_pipeline(pipeline, Some(target.clone()))
+    }
+
+    fn run_pipeline(&mut self, pipeline: &str, target: Option<Target>) -> Result<()> {
+        let pipeline = c_string(pipeline);
+        self.guarded(move |module| {
+            module.verify()?;
+            let machine = target.as_ref().map(Machine::new).transpose()?;
+            let machine = machine.as_ref().map_or(ptr::null_mut(), |machine| machine.0);
+            // SAFETY: the module is valid and no handle exists. The options and error are ours.
+            unsafe {
+                let options = LLVMCreatePassBuilderOptions();
+                let error = LLVMRunPasses(module.raw, pipeline.as_ptr(), machine, options);
+                LLVMDisposePassBuilderOptions(options);
+                if error.is_null() {
+                    return Ok(());
+                }
+                let message = LLVMGetErrorMessage(error);
+                let text = CStr::from_ptr(message).to_string_lossy().into_owned();
+                LLVMDisposeErrorMessage(message);
+                Err(Error::Llvm(text))
+            }
+        })
+    }
+
+    /// Compiles the module to an object file. The code generator rewrites IR, so this consumes it.
+    pub fn into_object(self, target: &Target) -> Result<Vec<u8>> {
+        self.generate(target, LLVMCodeGenFileType::LLVMObjectFile)
+    }
+
+    /// Compiles the module to assembly text.
+    pub fn into_assembly(self, target: &Target) -> Result<String> {
+        let text = self.generate(target, LLVMCodeGenFileType::LLVMAssemblyFile)?;
+        Ok(String::from_utf8_lossy(&text).into_owned())
+    }
+
+    fn generate(mut self, target: &Target, format: LLVMCodeGenFileType) -> Result<Vec<u8>> {
+        let target = target.clone();
+        self.guarded(move |module| {
+            let machine = Machine::new(&target)?;
+            machine.claim(module, &target);
+            module.verify()?;
+            let (mut message, mut buffer) = (ptr::null_mut(), ptr::null_mut());
+            // SAFETY: the module is valid and no handle exists. The buffer and message are ours.
+            unsafe {
+                let (error, output) = (&raw mut message, &raw mut buffer);
+                match LLVMTargetMachineEmitToMemoryBuffer(
+                    machine.0, module.raw, format, error, output,
+                ) {
+                    0 => Ok(MemoryBuffer(buffer).to_vec()),
+                    _ => Err(Error::Llvm(take_message(message))),
+                }
+            }
+        })
+    }
+}
+
+struct Machine(LLVMTargetMachineRef);
+
+impl Machine {
+    fn new(target: &Target) -> Result<Self> {
+        static REGISTER: Once = Once::new();
+        // SAFETY: these fill LLVM's registry, once, before anything here reads it.
+        REGISTER.call_once(|| unsafe {
+            LLVM_InitializeAllTargetInfos();
+            LLVM_InitializeAllTargets();
+            LLVM_InitializeAllTargetMCs();
+            LLVM_InitializeAllAsmPrinters();
+            LLVM_InitializeAllAsmParsers();
+        });
+        let level = match target.opt_level {
+            OptLevel::O0 => LLVMCodeGenOptLevel::LLVMCodeGenLevelNone,
+            OptLevel::O1 => LLVMCodeGenOptLevel::LLVMCodeGenLevelLess,
+            OptLevel::O2 => LLVMCodeGenOptLevel::LLVMCodeGenLevelDefault,
+            OptLevel::O3 => LLVMCodeGenOptLevel::LLVMCodeGenLevelAggressive,
+        };
+        let triple = c_string(&target.triple);
+        let (mut backend, mut message) = (ptr::null_mut(), ptr::null_mut());
+        // SAFETY: LLVM copies the strings, and `backend` is used only once it is found.
+        let raw = unsafe {
+            if LLVMGetTargetFromTriple(triple.as_ptr(), &mut backend, &mut message) != 0 {
+                return Err(Error::Llvm(take_message(message)));
+            }
+            LLVMCreateTargetMachine(
+                backend,
+                triple.as_ptr(),
+                c_string(&target.cpu).as_ptr(),
+                c_string(&target.features).as_ptr(),
+                level,
+                LLVMRelocMode::LLVMRelocPIC,
+                LLVMCodeModel::LLVMCodeModelDefault,
+            )
+        };
+        if raw.is_null() {
+            return Err(Error::Llvm(format!("there is no code generator for {}", target.triple)));
+        }
+        Ok(Self(raw))
+    }
+
+    fn claim(&self, module: &Module, target: &Target) {
+        // SAFETY: the machine is live, and the layout and its text are ours to free.
+        let layout = unsafe {
+            let data = LLVMCreateTargetDataLayout(self.0);
+            let text = take_message(LLVMCopyStringRepOfTargetData(data));
+            LLVMDisposeTargetData(data);
+            text
+        };
+        module.set_triple_and_layout(&target.triple, &layout);
+    }
+}
+
+impl Drop for Machine {
+    fn drop(&mut self) {
+        // SAFETY: the machine is ours.
+        unsafe { LLVMDisposeTargetMachine(self.0) };
+    }
+}
