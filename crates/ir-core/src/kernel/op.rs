@@ -46,12 +46,20 @@ pub enum Op {
     Sampler,
     /// `i64 (i32 param)`: the bytes in the buffer or local memory of this kernel parameter.
     BufferBytes,
-    /// `void (i32 site, i64 detail)`: reports a fault, if it is the launch's first, and goes on.
+    /// `i64 (i32 param)`: the same, but 0 if the caller lent the buffer only for reading.
+    WritableBytes,
+    /// `void (i32 site, i64 detail)`: makes the launch fail, and goes on. `site` comes from
+    /// [`Module::add_fault_sites`](crate::Module::add_fault_sites), and for an access `detail` is
+    /// the byte offset.
     Fault,
     /// `global ptr ()`: the launch's scratch memory.
     Scratch,
     /// `i32 (constant ptr format, ...)`: OpenCL's `printf`.
     Printf,
+    /// `global ptr ()`: the buffer that lowered calls of `printf` write to.
+    PrintfBuffer,
+    /// `global ptr ()`: the block that holds the lowered program-scope variables.
+    Variables,
 }
 
 /// Gives a fieldless enum a list of its variants and their names in `ks.` functions.

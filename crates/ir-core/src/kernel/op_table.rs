@@ -56,6 +56,8 @@ impl Op {
         let combining = |group: Group, what, how: Combine, variance| {
             row(&[group.name(), what, how.name()], Same, &[Number], exchange(group), variance)
         };
+        let block =
+            |name| row(&[name], Pointer(AddressSpace::Global), &[], Pure, UniformIn(Group::Work));
         let (i32, i64) = (Int(32), Int(64));
         match self {
             Self::WorkItem(query, axis) => {
@@ -144,10 +146,11 @@ impl Op {
             }
             Self::Sampler => row(&["sampler"], Sampler, &[i32], Pure, FollowsArguments),
             Self::BufferBytes => row(&["buffer_bytes"], i64, &[i32], Pure, FollowsArguments),
+            Self::WritableBytes => row(&["writable_bytes"], i64, &[i32], Pure, FollowsArguments),
             Self::Fault => row(&["fault"], Void, &[i32, i64], Writes, FollowsArguments),
-            Self::Scratch => {
-                row(&["scratch"], Pointer(AddressSpace::Global), &[], Pure, UniformIn(Group::Work))
-            }
+            Self::Scratch => block("scratch"),
+            Self::PrintfBuffer => block("printf_buffer"),
+            Self::Variables => block("variables"),
             Self::Printf => {
                 row(&["printf"], i32, &[Pointer(AddressSpace::Constant), Rest], Writes, PerWorkItem)
             }
@@ -158,6 +161,7 @@ impl Op {
     pub fn all() -> Vec<Self> {
         let mut all = vec![Self::WorkDim, Self::Shuffle, Self::Ballot, Self::Sampler];
         all.extend([Self::BufferBytes, Self::Fault, Self::Scratch, Self::Printf]);
+        all.extend([Self::WritableBytes, Self::PrintfBuffer, Self::Variables]);
         all.extend(
             WorkItem::ALL.iter().flat_map(|&q| Axis::ALL.map(|axis| Self::WorkItem(q, axis))),
         );
