@@ -1,0 +1,49 @@
+//! What can go wrong between a module and running code.
+
+use crate::Isa;
+
+/// A result whose error is this crate's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why code could not be compiled, loaded or looked up.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The IR is invalid, or LLVM could not compile it.
+    #[error(transparent)]
+    Ir(#[from] ir_core::Error),
+    /// No instruction set has this name.
+    #[error("there is no ISA named `{0}`; choose one of {names}", names = Isa::names())]
+    UnknownIsa(String),
+    /// This machine cannot run the instruction set.
+    #[error("this machine cannot run {isa} code; the best ISA that it supports is {best}")]
+    IsaNotSupported {
+        /// What was asked for.
+        isa: Isa,
+        /// What the processor and the operating system offer.
+        best: Isa,
+    },
+    /// The code uses functions or variables that nothing defines.
+    #[error("nothing defines the symbol{} `{}`", if .0.len() == 1 { "" } else { "s" }, .0.join("`, `"))]
+    Unresolved(Vec<String>),
+    /// The code exports no symbol of this name.
+    #[error("the code exports no symbol named `{0}`")]
+    NoSuchSymbol(String),
+    /// An object file is malformed, or needs something that the loader does not do.
+    #[error("cannot load the object file: {0}")]
+    Object(String),
+    /// The operating system refused a request.
+    #[error("cannot {action}: {reason}")]
+    System {
+        /// What was tried.
+        action: String,
+        /// The system's answer.
+        reason: String,
+    },
+}
+
+impl Error {
+    pub(crate) fn system(action: impl Into<String>, error: &std::io::Error) -> Self {
+        Self::System { action: action.into(), reason: error.to_string() }
+    }
+}

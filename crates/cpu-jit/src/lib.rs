@@ -1,0 +1,14 @@
+//! Compiles LLVM IR for x86-64 processors and runs it.
+//!
+//! An [`Isa`] names an instruction set. An [`Engine`] turns a module or an object file into
+//! [`Code`], which stays in memory until its last handle is dropped.
+
+mod engine;
+mod error;
+mod isa;
+mod loader;
+
+pub use engine::{Code, Engine};
+pub use error::{Error, Result};
+pub use isa::Isa;
+pub use loader::total_bytes_held;
