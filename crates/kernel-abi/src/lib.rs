@@ -1,16 +1,31 @@
 //! What a kernel and its caller agree on: signatures, arguments, ranges and devices.
 //!
 //! This crate does not link LLVM, so a program can launch prebuilt kernels with it alone.
-#![forbid(unsafe_code)]
 
+mod arg;
+mod buffer;
+mod description;
+mod device;
+mod device_info;
+mod error;
 mod fault;
 mod hidden;
+mod host;
+mod range;
 mod signature;
 mod source_loc;
 mod types;
 
+pub use arg::Arg;
+pub use buffer::{Buffer, Element, Memory, RawBuffer};
+pub use description::LaunchDescription;
+pub use device::{CompileOptions, Device, Event, Executable, Printer};
+pub use device_info::{DeviceInfo, Features, Limits};
+pub use error::DeviceError;
 pub use fault::{Extent, Fault, FaultKind, FaultObject, FaultSite};
 pub use hidden::{Hidden, ScratchSize, Slot};
+pub use host::{HostArg, HostArgs, HostMemory, Region};
+pub use range::{Geometry, NdRange};
 pub use signature::{Param, ParamKind, Signature};
 pub use source_loc::SourceLoc;
 pub use types::{AddressSpace, Axis, DataType, ImageAccess, ImageDim, ImageType, ScalarType};

@@ -1,0 +1,87 @@
+//! All that a launcher must know about compiled code.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{DeviceError, Hidden, Signature};
+
+/// How to launch a compiled kernel. It is stored as JSON beside the kernel's binary.
+///
+/// ```
+/// use kernel_abi::{LaunchDescription, Signature};
+///
+/// let description = LaunchDescription::new("cpu", "AVX2", Signature::new("nothing", vec![]));
+/// assert_eq!(LaunchDescription::from_json(&description.to_json())?, description);
+/// # Ok::<(), kernel_abi::DeviceError>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct LaunchDescription {
+    /// The version of this format.
+    pub version: u32,
+    /// The kind of code, such as `cpu` or `ptx`.
+    pub target: String,
+    /// The ISA or GPU that it was compiled for.
+    pub arch: String,
+    /// The symbol to call.
+    pub entry: String,
+    /// The parameters that the user fills.
+    pub signature: Signature,
+    /// The parameters after those, which the device fills.
+    pub hidden: Hidden,
+    /// Whether the code checks every memory access.
+    pub checked: bool,
+    /// The number of work-items in a sub-group.
+    pub sub_group_size: u32,
+    /// Whether subnormal floats may count as zero.
+    pub flush_denormals: bool,
+    /// What only this target's launcher needs.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub properties: BTreeMap<String, serde_json::Value>,
+}
+
+impl LaunchDescription {
+    /// The version of the format that this crate writes. It reads all earlier ones too.
+    pub const VERSION: u32 = 1;
+
+    /// The description of unchecked code, named as its kernel, with sub-groups of one work-item.
+    pub fn new(target: impl Into<String>, arch: impl Into<String>, signature: Signature) -> Self {
+        Self {
+            version: Self::VERSION,
+            target: target.into(),
+            arch: arch.into(),
+            entry: signature.name.clone(),
+            signature,
+            hidden: Hidden::default(),
+            checked: false,
+            sub_group_size: 1,
+            flush_denormals: false,
+            properties: BTreeMap::new(),
+        }
+    }
+
+    /// The stored form.
+    pub fn to_json(&self) -> String {
+        serde_json::to_string_pretty(self).expect("every key is a string") + "\n"
+    }
+
+    /// Reads the stored form.
+    pub fn from_json(json: &str) -> Result<Self, DeviceError> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u32,
+        }
+
+        let invalid = |error: serde_json::Error| DeviceError::Description(error.to_string());
+        let json = json.trim_start_matches('\u{feff}');
+        // The version comes first, since a later format may differ in any other field.
+        match serde_json::from_str::<Versioned>(json).map_err(invalid)?.version {
+            1..=Self::VERSION => serde_json::from_str(json).map_err(invalid),
+            other => Err(DeviceError::Description(format!(
+                "it has version {other}, and the latest known is {}",
+                Self::VERSION
+            ))),
+        }
+    }
+}
