@@ -4,6 +4,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod builtins;
 mod capabilities;
 
 pub use capabilities::Capabilities;

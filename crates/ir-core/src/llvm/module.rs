@@ -80,6 +80,11 @@ impl Module {
         }
     }
 
+    /// Whether a mistake has been recorded. Unlike [`verify`](Self::verify), this costs nothing.
+    pub fn has_mistake(&self) -> bool {
+        self.mistake.borrow().is_some()
+    }
+
     pub(crate) fn check_mistakes(&self) -> Result<()> {
         self.mistake.borrow().clone().map_or(Ok(()), Err)
     }

@@ -1,0 +1,171 @@
+//! Runs clang to turn OpenCL C into an unoptimised SPIR module.
+//!
+//! The source goes in through a pipe, which `-remap-file` puts in the place of the user's file. So
+//! messages, line tables and `#include` behave as if clang had read that file, and nothing is
+//! written to disk. The compiler proper (`-cc1`) is called without the driver, whose search for
+//! toolchains would take longer than a small kernel does.
+
+use std::ffi::OsString;
+use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+
+use crate::options::bad_option;
+use crate::{EXTENSIONS, Error, FEATURES, Options, Result, Standard, Warnings};
+
+pub(crate) struct Output {
+    pub(crate) bitcode: Vec<u8>,
+    pub(crate) warnings: String,
+}
+
+pub(crate) fn run(name: &str, source: &[u8], options: &Options) -> Result<Output> {
+    let (path, line_marker) = stand_in(name);
+    let (program, mut child) = spawn(&arguments(&path, options)?, options)?;
+    let failed = |problem: String| Error::ClangFailed { program: program.clone(), problem };
+    let mut stdin = child.stdin.take();
+    let output = std::thread::scope(|scope| {
+        // A clang that stops reading says why, and that is the error to report.
+        scope.spawn(|| {
+            let mut stdin = stdin.take()?;
+            stdin.write_all(line_marker.as_bytes()).ok()?;
+            stdin.write_all(source).ok()
+        });
+        child.wait_with_output()
+    });
+    let output = output.map_err(|error| failed(error.to_string()))?;
+    let messages = String::from_utf8_lossy(&output.stderr).trim_end().to_owned();
+    match output.status.code() {
+        Some(0) => Ok(Output { bitcode: output.stdout, warnings: messages }),
+        Some(1) if messages.starts_with("error: unknown") => {
+            Err(failed(format!("it is not clang 22 ({messages})")))
+        }
+        Some(1) => Err(Error::Source(messages)),
+        _ => Err(failed(format!("{}\n{messages}", output.status))),
+    }
+}
+
+const FIXED_ARGUMENTS: &[&str] = &[
+    "-cc1",
+    "-triple=spir64",
+    "-emit-llvm-bc",
+    // At -O0 every function would be `noinline`, and a C99 `inline` one would have no body.
+    "-O2",
+    "-disable-llvm-passes",
+    "-disable-llvm-verifier",
+    "-disable-free",
+    // Lifetime markers route each `break` and `return` through a switch that cleans up.
+    "-disable-lifetime-markers",
+    // Kernels pun types and pass partly set vectors, and other compilers let them.
+    "-relaxed-aliasing",
+    "-no-enable-noundef-analysis",
+    "-finclude-default-header",
+    "-fdeclare-opencl-builtins",
+    "-cl-kernel-arg-info",
+    "-debug-info-kind=line-tables-only",
+    "-dwarf-version=5",
+    // With a real directory here, clang would cut its prefix from the names of files.
+    "-fdebug-compilation-dir=.",
+    "-ferror-limit",
+    "20",
+    "-D__OPENCL_VERSION__=300",
+    // Older compilers only warned of these.
+    "-Wno-error=incompatible-pointer-types",
+    "-Wno-error=int-conversion",
+    "-Wno-error=implicit-int",
+    "-Wno-error=return-mismatch",
+];
+
+fn arguments(path: &str, options: &Options) -> Result<Vec<OsString>> {
+    let mut args: Vec<OsString> = FIXED_ARGUMENTS.iter().map(OsString::from).collect();
+    args.push(format!("-cl-std=CL{}", options.standard).into());
+    let features = FEATURES.iter().filter(|_| options.standard >= Standard::V2_0);
+    let enabled: String = EXTENSIONS.iter().chain(features).map(|it| format!(",+{it}")).collect();
+    args.push(format!("-cl-ext=-all{enabled}").into());
+
+    let fuses =
+        options.mad_enable || options.unsafe_math_optimizations || options.fast_relaxed_math;
+    let switches = [
+        (options.warnings == Warnings::Ignore, "-w"),
+        (options.warnings == Warnings::Deny, "-Werror"),
+        (options.single_precision_constant, "-cl-single-precision-constant"),
+        (options.denorms_are_zero, "-fdenormal-fp-math-f32=preserve-sign"),
+        (options.correctly_rounded_divide_sqrt, "-cl-fp32-correctly-rounded-divide-sqrt"),
+        (options.mad_enable, "-cl-mad-enable"),
+        (options.no_signed_zeros, "-cl-no-signed-zeros"),
+        (options.unsafe_math_optimizations, "-cl-unsafe-math-optimizations"),
+        (options.finite_math_only, "-cl-finite-math-only"),
+        (options.finite_math_only, "-menable-no-infs"),
+        (options.finite_math_only, "-menable-no-nans"),
+        (options.fast_relaxed_math, "-cl-fast-relaxed-math"),
+        (options.uniform_work_group_size, "-cl-uniform-work-group-size"),
+        (true, if fuses { "-ffp-contract=fast" } else { "-ffp-contract=on" }),
+    ];
+    args.extend(switches.into_iter().filter(|(on, _)| *on).map(|(_, switch)| switch.into()));
+
+    // Values are joined to their options, so that none is taken for an option itself.
+    for define in &options.defines {
+        if define.is_empty() || define.contains(['\0', '\n']) {
+            return Err(bad_option(&format!("-D{define}"), "is not a macro's definition"));
+        }
+        args.push(format!("-D{define}").into());
+    }
+    for dir in &options.include_dirs {
+        let mut arg = OsString::from("-I");
+        arg.push(if dir.as_os_str().is_empty() { ".".as_ref() } else { dir.as_os_str() });
+        args.push(arg);
+    }
+    let file = path.rsplit('/').next().unwrap_or(path);
+    args.extend(["-main-file-name", file.trim_start_matches('@')].map(OsString::from));
+    let remap = format!("{path};/dev/stdin");
+    args.extend(["-o", "-", "-x", "cl", "-remap-file", &remap, path].map(OsString::from));
+    Ok(args)
+}
+
+/// The path that clang is to compile, and a line to put before the source. That is `name` and
+/// nothing, unless clang's command line cannot carry `name`.
+fn stand_in(name: &str) -> (String, String) {
+    let carried = |path: &str| !path.contains([';', '\0']) && !path.starts_with(['-', '@']);
+    if carried(name) && !name.is_empty() && !std::path::Path::new(name).is_dir() {
+        return (name.to_owned(), String::new());
+    }
+    let folder = name.rsplit_once('/').map_or(".", |(folder, _)| folder);
+    let folder = if folder.starts_with(['-', '@']) { &format!("./{folder}") } else { folder };
+    let escaped: String = name.bytes().map(|byte| format!("\\{byte:03o}")).collect();
+    let folder = if carried(folder) { folder } else { "." };
+    (format!("{folder}/<source>"), format!("#line 1 \"{escaped}\"\n"))
+}
+
+/// Clang takes a mark only at the very start, and UTF-16 not at all.
+pub(crate) fn without_byte_order_mark(name: &str, source: &[u8]) -> Result<Vec<u8>> {
+    let unit: fn([u8; 2]) -> u16 = match source {
+        [0xff, 0xfe, ..] => u16::from_le_bytes,
+        [0xfe, 0xff, ..] => u16::from_be_bytes,
+        _ => return Ok(source.strip_prefix(b"\xef\xbb\xbf").unwrap_or(source).to_vec()),
+    };
+    let (units, rest) = source[2..].as_chunks();
+    let text = char::decode_utf16(units.iter().map(|&pair| unit(pair)));
+    let text = text.collect::<Result<String, _>>().ok().filter(|_| rest.is_empty());
+    let malformed = || Error::Source(format!("{name}: error: the file is malformed UTF-16"));
+    text.map(String::into_bytes).ok_or_else(malformed)
+}
+
+/// Starts the first clang that exists, and gives its name too.
+fn spawn(args: &[OsString], options: &Options) -> Result<(String, Child)> {
+    let from_environment = std::env::var_os("KERNELSMITH_CLANG").filter(|path| !path.is_empty());
+    let candidates = match options.clang.clone().or(from_environment.map(PathBuf::from)) {
+        Some(chosen) => vec![chosen],
+        None => ["clang-22", "/usr/lib/llvm-22/bin/clang", "clang"].map(PathBuf::from).into(),
+    };
+    let mut tried = Vec::new();
+    for candidate in candidates {
+        let program = candidate.display().to_string();
+        let mut command = Command::new(candidate);
+        command.args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        match command.spawn() {
+            Ok(child) => return Ok((program, child)),
+            Err(error) if error.kind() == ErrorKind::NotFound => tried.push(program),
+            Err(error) => return Err(Error::ClangFailed { program, problem: error.to_string() }),
+        }
+    }
+    Err(Error::ClangMissing { tried })
+}
