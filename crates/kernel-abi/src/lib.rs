@@ -11,10 +11,13 @@ mod error;
 mod fault;
 mod hidden;
 mod host;
+mod image;
+pub mod printf;
 mod range;
 mod signature;
 mod source_loc;
 mod types;
+mod variables;
 
 pub use arg::Arg;
 pub use buffer::{Buffer, Element, Memory, RawBuffer};
@@ -25,7 +28,12 @@ pub use error::DeviceError;
 pub use fault::{Extent, Fault, FaultKind, FaultObject, FaultSite};
 pub use hidden::{Hidden, ScratchSize, Slot};
 pub use host::{HostArg, HostArgs, HostMemory, Region};
+pub use image::{
+    Addressing, ChannelOrder, ChannelType, Filter, ImageDescriptor, ImageError, ImageFormat,
+    ImageLayout, Sampler,
+};
 pub use range::{Geometry, NdRange};
 pub use signature::{Param, ParamKind, Signature};
 pub use source_loc::SourceLoc;
 pub use types::{AddressSpace, Axis, DataType, ImageAccess, ImageDim, ImageType, ScalarType};
+pub use variables::{ProgramVariables, Variable, VariableBlocks, VariablePointer};

@@ -3,9 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use kernel_abi::Signature;
+use kernel_abi::{ProgramVariables, Signature};
 
-use super::{signature_of, validate};
+use super::{signature_of, validate, variables};
 use crate::{CallConv, Error, Function, Linkage, Metadata, Module, Result};
 
 /// The kernel form's target triple.
@@ -51,6 +51,8 @@ impl Module {
 pub struct Program {
     bitcode: Arc<[u8]>,
     names: Vec<String>,
+    /// An error spoils only the kernels that use variables.
+    variables: Result<Option<Arc<ProgramVariables>>>,
 }
 
 impl Program {
@@ -75,7 +77,9 @@ impl Program {
         stamp_version(&module)?;
         validate::adopt_ops(&module)?;
         let names = module.kernels().iter().map(|kernel| kernel.name()).collect();
-        Ok(Self { bitcode: module.to_bitcode()?.into(), names })
+        module.verify()?;
+        let variables = variables::lay_out(&module).map(|layout| layout.map(Arc::new));
+        Ok(Self { bitcode: module.to_bitcode()?.into(), names, variables })
     }
 
     /// The kernels' names, in the source's order.
@@ -114,8 +118,22 @@ impl Program {
         crate::transform::remove_unused_symbols(&module);
         validate::check_kernel(entry)?;
         let signature = signature_of(entry)?;
+        let variables = self.share_variables(&module)?;
         module.sweep();
-        Ok(Kernel { bitcode: module.to_bitcode()?.into(), signature: signature.into() })
+        Ok(Kernel { bitcode: module.to_bitcode()?.into(), signature: signature.into(), variables })
+    }
+
+    /// The program's variables, if `module` uses any. Those become external, so that no pass takes
+    /// this kernel for their only user.
+    fn share_variables(&self, module: &Module) -> Result<Option<Arc<ProgramVariables>>> {
+        let mut used = module.globals();
+        if !used.iter().any(|&global| variables::is_variable(global)) {
+            return Ok(None);
+        }
+        let layout = self.variables.clone()?;
+        used.retain(|global| layout.iter().any(|layout| layout.find(&global.name()).is_some()));
+        used.iter().for_each(|global| global.set_linkage(Linkage::External));
+        Ok(layout)
     }
 
     /// The program's only kernel.
@@ -174,6 +192,7 @@ fn stamp_version(module: &Module) -> Result<()> {
 pub struct Kernel {
     bitcode: Arc<[u8]>,
     signature: Arc<Signature>,
+    variables: Option<Arc<ProgramVariables>>,
 }
 
 impl Kernel {
@@ -190,6 +209,11 @@ impl Kernel {
     /// What the kernel asks of its caller.
     pub fn signature(&self) -> &Signature {
         &self.signature
+    }
+
+    /// The variables that it shares with the other kernels of its [`Program`], if it uses any.
+    pub fn variables(&self) -> Option<&Arc<ProgramVariables>> {
+        self.variables.as_ref()
     }
 
     /// The stored form, which [`Module::parse`] reads.
