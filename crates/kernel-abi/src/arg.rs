@@ -2,7 +2,10 @@
 
 use std::fmt;
 
-use crate::{Buffer, DataType, DeviceError, Element, Param, ParamKind, RawBuffer, Signature};
+use crate::{
+    Buffer, DataType, DeviceError, Element, ImageLayout, Param, ParamKind, RawBuffer, Sampler,
+    Signature,
+};
 
 /// Makes the arguments of a launch from anything that converts to an [`Arg`](crate::Arg).
 ///
@@ -56,6 +59,15 @@ pub enum Arg<'a> {
     Null,
     /// This many bytes of local memory for each work-group.
     Local(u64),
+    /// An image, which [`ImageLayout::view`] makes.
+    Image {
+        /// Its size and format.
+        layout: ImageLayout,
+        /// The buffer or slice that holds its texels.
+        texels: Box<Arg<'a>>,
+    },
+    /// A sampler.
+    Sampler(Sampler),
 }
 
 impl Signature {
@@ -71,10 +83,13 @@ impl Signature {
                 given: args.len(),
             });
         }
-        match self.params.iter().zip(args).find(|(param, arg)| !arg.suits(&param.kind)) {
-            Some((param, arg)) => Err(param.mismatch(arg)),
-            None => Ok(()),
-        }
+        self.params.iter().zip(args).try_for_each(|(param, arg)| match (&param.kind, arg) {
+            (&ParamKind::Image(ty), Arg::Image { layout, texels }) => {
+                crate::image_arg::check(param, ty, layout, texels)
+            }
+            (kind, _) if arg.suits(kind) => Ok(()),
+            _ => Err(param.mismatch(arg)),
+        })
     }
 }
 
@@ -105,6 +120,7 @@ impl Arg<'_> {
                 ParamKind::Buffer { element, .. },
             ) => data_type.as_ref().is_none_or(|given| elements_suit(given, element)),
             (Self::Null, ParamKind::Buffer { .. }) | (Self::Local(_), ParamKind::Local(_)) => true,
+            (Self::Sampler(_), ParamKind::Sampler) => true,
             _ => false,
         }
     }
@@ -150,6 +166,8 @@ impl fmt::Display for Arg<'_> {
             Self::SliceMut { data_type, .. } => write!(f, "a slice of {}", elements(data_type)),
             Self::Null => f.write_str("a null pointer"),
             Self::Local(bytes) => write!(f, "{bytes} bytes of local memory"),
+            Self::Image { layout, .. } => write!(f, "an image of {layout}"),
+            Self::Sampler(_) => f.write_str("a sampler"),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{DeviceError, Hidden, Signature};
+use crate::{DeviceError, Hidden, ProgramVariables, Signature, printf};
 
 /// How to launch a compiled kernel. It is stored as JSON beside the kernel's binary.
 ///
@@ -30,6 +30,12 @@ pub struct LaunchDescription {
     pub signature: Signature,
     /// The parameters after those, which the device fills.
     pub hidden: Hidden,
+    /// How to read what the kernel prints, if it does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub printf: Option<printf::Table>,
+    /// The program-scope variables, if the kernel uses any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub variables: Option<ProgramVariables>,
     /// Whether the code checks every memory access.
     pub checked: bool,
     /// The number of work-items in a sub-group.
@@ -54,6 +60,8 @@ impl LaunchDescription {
             entry: signature.name.clone(),
             signature,
             hidden: Hidden::default(),
+            printf: None,
+            variables: None,
             checked: false,
             sub_group_size: 1,
             flush_denormals: false,

@@ -69,6 +69,9 @@ pub struct CompileOptions {
     /// A range that the kernel will be launched with. A device that specialises code on the range
     /// does so now, and not in the first launch. Other ranges still work.
     pub range_hint: Option<NdRange>,
+    /// The room for the records of one launch's `printf` calls: 16 MiB by default. A call takes 20
+    /// bytes, and 4 to 12 for each value.
+    pub printf_bytes: u32,
 }
 
 impl CompileOptions {
@@ -80,7 +83,13 @@ impl CompileOptions {
 
 impl Default for CompileOptions {
     fn default() -> Self {
-        Self { checked: true, sub_group_size: None, flush_denormals: false, range_hint: None }
+        Self {
+            checked: true,
+            sub_group_size: None,
+            flush_denormals: false,
+            range_hint: None,
+            printf_bytes: 16 << 20,
+        }
     }
 }
 

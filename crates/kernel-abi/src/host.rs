@@ -5,7 +5,7 @@ use std::ops::{DerefMut, Range};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::buffer::check_range;
-use crate::{Arg, DeviceError, Memory, Signature};
+use crate::{Arg, DeviceError, ImageLayout, Memory, Sampler, Signature};
 
 /// A launch's arguments, checked and resolved to host memory. Its buffers stay locked while it
 /// lives.
@@ -34,6 +34,17 @@ pub enum HostArg<'a> {
     Null,
     /// This many bytes of local memory.
     Local(u64),
+    /// An image.
+    Image {
+        /// Its size and format.
+        layout: ImageLayout,
+        /// An index into [`HostArgs::regions`].
+        region: usize,
+        /// The part of the region that holds its texels, and is just as large.
+        bytes: Range<usize>,
+    },
+    /// A sampler.
+    Sampler(Sampler),
 }
 
 impl<'a> HostArgs<'a> {
@@ -42,7 +53,7 @@ impl<'a> HostArgs<'a> {
         signature.check_args(args)?;
         let mut memories = Vec::new();
         for (param, arg) in signature.params.iter().zip(&*args) {
-            if let Arg::Buffer { buffer, .. } = *arg {
+            if let Arg::Buffer { buffer, .. } = *arg.memory() {
                 let foreign = || param.mismatch("a buffer of another device");
                 memories.push(buffer.memory::<HostMemory>().ok_or_else(foreign)?);
             }
@@ -52,27 +63,39 @@ impl<'a> HostArgs<'a> {
         memories.dedup_by_key(|memory| std::ptr::from_ref(*memory));
         let mut regions: Vec<_> =
             memories.iter().map(|memory| Region(Access::Locked(memory.lock()))).collect();
-        let mut borrow = |access| {
-            regions.push(Region(access));
-            let region = regions.len() - 1;
-            HostArg::Memory { region, bytes: 0..regions[region].bytes().len() }
-        };
-        let resolve = |arg: &'a mut Arg<'_>| match arg {
-            Arg::Value { bytes, .. } => HostArg::Value(bytes),
-            Arg::Buffer { buffer, .. } => {
-                let own = buffer.memory::<HostMemory>().map(std::ptr::from_ref);
-                let region =
-                    memories.partition_point(|&other| Some(std::ptr::from_ref(other)) < own);
-                let start = buffer.offset() as usize;
-                HostArg::Memory { region, bytes: start..start + buffer.size() as usize }
-            }
-            Arg::Slice { bytes, .. } => borrow(Access::Shared(bytes)),
-            Arg::SliceMut { bytes, .. } => borrow(Access::Exclusive(bytes)),
-            Arg::Null => HostArg::Null,
-            Arg::Local(bytes) => HostArg::Local(*bytes),
-        };
-        let args = args.iter_mut().map(resolve).collect();
+        let args = args.iter_mut().map(|arg| resolve(arg, &memories, &mut regions)).collect();
         Ok(Self { args, regions })
+    }
+}
+
+/// What `arg` gives its parameter. The first `regions` are those of `memories`, and a slice adds one.
+fn resolve<'a>(
+    arg: &'a mut Arg<'_>,
+    memories: &[&HostMemory],
+    regions: &mut Vec<Region<'a>>,
+) -> HostArg<'a> {
+    let mut borrow = |access| {
+        regions.push(Region(access));
+        let region = regions.len() - 1;
+        HostArg::Memory { region, bytes: 0..regions[region].bytes().len() }
+    };
+    match arg {
+        Arg::Value { bytes, .. } => HostArg::Value(bytes),
+        Arg::Buffer { buffer, .. } => {
+            let own = buffer.memory::<HostMemory>().map(std::ptr::from_ref);
+            let region = memories.partition_point(|&other| Some(std::ptr::from_ref(other)) < own);
+            let start = buffer.offset() as usize;
+            HostArg::Memory { region, bytes: start..start + buffer.size() as usize }
+        }
+        Arg::Slice { bytes, .. } => borrow(Access::Shared(bytes)),
+        Arg::SliceMut { bytes, .. } => borrow(Access::Exclusive(bytes)),
+        Arg::Null => HostArg::Null,
+        Arg::Local(bytes) => HostArg::Local(*bytes),
+        Arg::Image { layout, texels } => match resolve(texels, memories, regions) {
+            HostArg::Memory { region, bytes } => HostArg::Image { layout: *layout, region, bytes },
+            _ => unreachable!("an image's texels were checked to be memory"),
+        },
+        Arg::Sampler(sampler) => HostArg::Sampler(*sampler),
     }
 }
 

@@ -12,6 +12,7 @@ mod fault;
 mod hidden;
 mod host;
 mod image;
+mod image_arg;
 pub mod printf;
 mod range;
 mod signature;

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AddressSpace, DataType, ImageType};
+use crate::{AddressSpace, DataType, ImageType, ScalarType};
 
 /// A kernel's name and parameters. It prints as an OpenCL C prototype.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,12 +42,16 @@ pub struct Param {
     pub name: String,
     /// What it takes.
     pub kind: ParamKind,
+    /// The types in which the kernel reads and writes an image's texels. Unless there are none,
+    /// the argument's channels must suit one of them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub texel_types: Vec<ScalarType>,
 }
 
 impl Param {
     /// A parameter of this name and kind.
     pub fn new(name: impl Into<String>, kind: ParamKind) -> Self {
-        Self { name: name.into(), kind }
+        Self { name: name.into(), kind, texel_types: Vec::new() }
     }
 }
 

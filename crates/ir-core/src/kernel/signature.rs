@@ -91,7 +91,11 @@ fn param_of(function: Function<'_>, index: usize) -> Result<Param> {
     let refusal = || {
         Error::unsupported(format!("kernel parameter `{name}` of type {ty}"), function.source_loc())
     };
-    Ok(Param::new(&name, kind.ok_or_else(refusal)?))
+    let mut described = Param::new(&name, kind.ok_or_else(refusal)?);
+    if ty.as_image().is_some() {
+        described.texel_types = super::image_uses::texel_types(param);
+    }
+    Ok(described)
 }
 
 fn number_type(ty: Type<'_>) -> Option<DataType> {

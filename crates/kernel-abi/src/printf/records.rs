@@ -12,6 +12,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Argument, format};
+use crate::Printer;
 
 /// The words at the start of the buffer.
 pub mod header {
@@ -25,7 +26,7 @@ pub mod header {
     pub const WORDS: usize = 4;
 }
 
-/// What is needed to read a kernel's records. That of a kernel without `printf` has no sites.
+/// What is needed to read a kernel's records.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Table {
@@ -36,8 +37,6 @@ pub struct Table {
 }
 
 impl Table {
-    /// The size of a launch's buffer, unless the device is told another.
-    pub const DEFAULT_BUFFER_BYTES: u32 = 16 << 20;
     /// The words that a record has before its arguments.
     pub const RECORD_HEAD: usize = 5;
     /// Stands for an offset in [`strings`](Self::strings) when a pointer is to none of them.
@@ -150,6 +149,18 @@ impl Output {
     pub fn new(mut calls: Vec<([u64; 3], Vec<u8>)>, lost_calls: u64) -> Self {
         calls.sort_by_key(|&([x, y, z], _)| [z, y, x]);
         Self { text: calls.into_iter().flat_map(|call| call.1).collect(), lost_calls }
+    }
+
+    /// Hands the text to `printer`, with a last line that says so if calls were lost.
+    pub fn print(mut self, printer: &Printer) {
+        if self.lost_calls > 0 {
+            let start = if self.text.last().is_some_and(|&last| last != b'\n') { "\n" } else { "" };
+            let lost = self.lost_calls;
+            self.text.extend(
+                format!("{start}[printf: the buffer was full; {lost} calls were lost]\n").bytes(),
+            );
+        }
+        printer.print(&self.text);
     }
 
     /// One call's text. A format that was chosen at run time may be no literal, or may not suit
