@@ -6,5 +6,13 @@
 
 pub mod builtins;
 mod capabilities;
+mod collectives;
+mod images;
+mod printf;
+mod variables;
 
 pub use capabilities::Capabilities;
+pub use collectives::lower_work_group_collectives;
+pub use images::{ImageOptions, lower_images};
+pub use printf::lower_printf;
+pub use variables::lower_variables;

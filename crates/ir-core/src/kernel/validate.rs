@@ -56,6 +56,8 @@ fn check_inst<'m>(inst: Inst<'m>, checked: &mut FxHashSet<Value<'m>>) -> Result<
                 return Err(format!("a call to the undefined function `{name}`"));
             } else if matches!(ty.kind(), TypeKind::Function { variadic: true, .. }) {
                 return Err(format!("the variadic function `{name}`"));
+            } else if function.op() == Some(crate::Op::Printf) {
+                super::printf::check_call(inst)?;
             }
         }
         InstKind::Alloca { count, .. } if count.const_u64().is_none() => {
