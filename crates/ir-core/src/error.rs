@@ -34,6 +34,9 @@ pub enum Error {
     /// LLVM reported an error of its own.
     #[error("LLVM failed: {0}")]
     Llvm(String),
+    /// The operating system refused a request.
+    #[error("{0}")]
+    Io(String),
     /// A program has no kernel of the name asked for.
     #[error("there is no kernel named `{name}`; {}", listing(.known))]
     UnknownKernel {

@@ -22,8 +22,13 @@ pub mod analysis;
 mod builder;
 mod error;
 mod inst_kind;
+#[cfg(feature = "inkwell")]
+pub mod interop;
 pub mod kernel;
+mod library;
 mod llvm;
+pub mod shading;
+mod struct_layout;
 pub mod transform;
 
 pub use builder::{Builder, Operand};
@@ -32,9 +37,11 @@ pub use inst_kind::{Access, Atomic, InstKind};
 pub use kernel::{Kernel, Op, Program};
 pub use kernel_abi as abi;
 pub use kernel_abi::{AddressSpace, Axis, SourceLoc};
+pub use library::Library;
 pub use llvm::attributes::Attributes;
 pub use llvm::block::Block;
 pub use llvm::debug::{DebugLoc, DebugScope};
+pub use llvm::debug_unit::DebugUnit;
 pub use llvm::function::Function;
 pub use llvm::global::Global;
 pub use llvm::inst::{Flags, Inst};
@@ -46,3 +53,4 @@ pub use llvm::opcodes::{
 pub use llvm::target::{OptLevel, Target};
 pub use llvm::types::{Type, TypeKind};
 pub use llvm::value::{Value, ValueKind};
+pub use struct_layout::{FieldLayout, StructLayout};

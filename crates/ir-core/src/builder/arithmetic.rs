@@ -37,45 +37,61 @@ macro_rules! extremes {
 impl<'m> Builder<'m> {
     binary! {
         /// `lhs + rhs`, of floats or of wrapping integers.
+        #[doc(alias = "op_add")]
         add = Add / FAdd;
         /// `lhs - rhs`, of floats or of wrapping integers.
+        #[doc(alias = "op_sub")]
         sub = Sub / FSub;
         /// `lhs * rhs`, of floats or of wrapping integers.
+        #[doc(alias = "op_mul")]
         mul = Mul / FMul;
         /// `lhs / rhs`, of floats or of signed integers.
+        #[doc(alias = "op_div")]
         div = SDiv / FDiv;
         /// `lhs % rhs`, of floats or of signed integers.
+        #[doc(alias = "op_mod")]
         rem = SRem / FRem;
         /// `lhs / rhs`, of unsigned integers.
         udiv = UDiv / UDiv;
         /// `lhs % rhs`, of unsigned integers.
         urem = URem / URem;
         /// `lhs << rhs`. A shift by the width or more is poison.
+        #[doc(alias = "op_shl")]
         shl = Shl / Shl;
         /// `lhs >> rhs`, filling with zeros.
         lshr = LShr / LShr;
         /// `lhs >> rhs`, filling with the sign.
+        #[doc(alias = "op_shr")]
         ashr = AShr / AShr;
         /// `lhs & rhs`.
+        #[doc(alias = "op_and")]
         and = And / And;
         /// `lhs | rhs`.
+        #[doc(alias = "op_or")]
         or = Or / Or;
         /// `lhs ^ rhs`.
+        #[doc(alias = "op_xor")]
         xor = Xor / Xor;
     }
 
     comparisons! {
         /// `lhs == rhs`; false with a NaN.
+        #[doc(alias = "op_eq")]
         eq = Eq / Oeq;
         /// `lhs != rhs`; true with a NaN.
+        #[doc(alias = "op_ne")]
         ne = Ne / Une;
         /// `lhs < rhs`, of signed integers or floats; false with a NaN.
+        #[doc(alias = "op_lt")]
         lt = Slt / Olt;
         /// `lhs <= rhs`, of signed integers or floats; false with a NaN.
+        #[doc(alias = "op_le")]
         le = Sle / Ole;
         /// `lhs > rhs`, of signed integers or floats; false with a NaN.
+        #[doc(alias = "op_gt")]
         gt = Sgt / Ogt;
         /// `lhs >= rhs`, of signed integers or floats; false with a NaN.
+        #[doc(alias = "op_ge")]
         ge = Sge / Oge;
         /// `lhs < rhs`, of unsigned integers or floats; true with a NaN.
         ult = Ult / Ult;
@@ -171,6 +187,7 @@ impl<'m> Builder<'m> {
     }
 
     /// `-value`, of a float or a wrapping integer.
+    #[doc(alias = "op_neg")]
     #[track_caller]
     pub fn neg(&self, value: Value<'m>) -> Value<'m> {
         if value.ty().is_float() {
@@ -181,12 +198,14 @@ impl<'m> Builder<'m> {
     }
 
     /// `value` with every bit flipped.
+    #[doc(alias = "op_not")]
     #[track_caller]
     pub fn not(&self, value: Value<'m>) -> Value<'m> {
         self.xor(value, -1)
     }
 
     /// The magnitude of a float or a signed integer. The least integer stays as it is.
+    #[doc(alias = "op_fabs")]
     #[track_caller]
     pub fn abs(&self, value: Value<'m>) -> Value<'m> {
         if value.ty().is_float() {
@@ -218,6 +237,7 @@ impl<'m> Builder<'m> {
     }
 
     /// `then` where `cond` holds, and `otherwise` elsewhere.
+    #[doc(alias = "op_select")]
     #[track_caller]
     pub fn select(
         &self,

@@ -5,6 +5,7 @@ use crate::{Function, InstKind, Op, Type, Value};
 
 impl<'m> Builder<'m> {
     /// Calls `function`, with its own calling convention.
+    #[doc(alias = "call_function")]
     #[track_caller]
     pub fn call(&self, function: Function<'m>, args: &[Value<'m>]) -> Value<'m> {
         self.call_indirect(function.function_type(), *function, args)

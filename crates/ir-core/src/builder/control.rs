@@ -6,6 +6,7 @@ use crate::{Block, Inst, InstKind, Metadata, Type, Value};
 
 impl<'m> Builder<'m> {
     /// A new, empty block, listed after the current one.
+    #[doc(alias = "new_basic_block")]
     #[track_caller]
     pub fn new_block(&self, name: &str) -> Block<'m> {
         let block = self.function().append_block(name);
@@ -20,6 +21,7 @@ impl<'m> Builder<'m> {
     }
 
     /// Ends the block by going to `then` if `cond` holds, and to `otherwise` if not.
+    #[doc(alias = "op_branch")]
     #[track_caller]
     pub fn branch(&self, cond: Value<'m>, then: Block<'m>, otherwise: Block<'m>) {
         self.emit(&InstKind::Branch { cond, then, otherwise });
@@ -43,6 +45,7 @@ impl<'m> Builder<'m> {
     }
 
     /// Ends the block by returning `value`.
+    #[doc(alias = "op_return")]
     #[track_caller]
     pub fn ret(&self, value: impl Into<Operand<'m>>) {
         let value = self.coerce(value, self.function().result_type());

@@ -5,6 +5,7 @@ use crate::{Access, Atomic, InstKind, Ordering, RmwOp, Type, Value};
 
 impl<'m> Builder<'m> {
     /// A stack slot for a `ty`. It goes in the entry block, where LLVM can turn it into registers.
+    #[doc(alias = "op_alloca")]
     #[track_caller]
     pub fn alloca(&self, ty: Type<'m>) -> Value<'m> {
         self.alloca_aligned(ty, ty.align())
@@ -19,6 +20,7 @@ impl<'m> Builder<'m> {
     }
 
     /// Reads a `ty` at `ptr`, which has that type's alignment.
+    #[doc(alias = "op_load")]
     #[track_caller]
     pub fn load(&self, ty: Type<'m>, ptr: Value<'m>) -> Value<'m> {
         self.load_with(ty, ptr, Access::aligned(ty.align()))
@@ -31,6 +33,7 @@ impl<'m> Builder<'m> {
     }
 
     /// Writes `value` at `ptr`, which has its type's alignment.
+    #[doc(alias = "op_store")]
     #[track_caller]
     pub fn store(&self, ptr: Value<'m>, value: Value<'m>) {
         self.store_with(ptr, value, Access::aligned(value.ty().align()));
@@ -43,6 +46,7 @@ impl<'m> Builder<'m> {
     }
 
     /// The address that `indices` select, taking `base` as an array of `source`.
+    #[doc(alias = "GEP")]
     #[track_caller]
     pub fn gep(&self, source: Type<'m>, base: Value<'m>, indices: &[Value<'m>]) -> Value<'m> {
         self.emit(&InstKind::Gep { source, base, indices: indices.to_vec() })
@@ -105,6 +109,7 @@ impl<'m> Builder<'m> {
     }
 
     /// Copies `bytes` from `source` to `dest`, which do not overlap and are multiples of `align`.
+    #[doc(alias = "op_memcpy")]
     #[track_caller]
     pub fn memcpy(
         &self,
@@ -125,6 +130,7 @@ impl<'m> Builder<'m> {
     }
 
     /// Fills `bytes` at `dest`, a multiple of `align`, with the `i8` `byte`.
+    #[doc(alias = "op_memset")]
     #[track_caller]
     pub fn memset(
         &self,

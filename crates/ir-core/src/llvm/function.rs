@@ -14,6 +14,7 @@ value_subclass!(Function);
 impl Module {
     /// Adds an external function of type `ty`, as yet without a body. A name that is taken gets a
     /// number added.
+    #[doc(alias = "make_function")]
     #[track_caller]
     pub fn add_function<'m>(&'m self, name: &str, ty: Type<'m>) -> Function<'m> {
         let fits = matches!(ty.kind(), TypeKind::Function { .. });
@@ -120,6 +121,13 @@ impl<'m> Function<'m> {
         self.entry().is_some()
     }
 
+    /// Whether the body does nothing but return, with no result.
+    #[doc(alias = "func_is_empty")]
+    pub fn is_empty(self) -> bool {
+        let first = self.entry().and_then(Block::first_inst);
+        first.is_some_and(|inst| matches!(inst.kind(), crate::InstKind::Return { value: None }))
+    }
+
     /// Whether this is one of LLVM's intrinsics.
     pub fn is_intrinsic(self) -> bool {
         // SAFETY: the function is live.
@@ -182,6 +190,7 @@ impl<'m> Function<'m> {
 
     /// Sets the calling convention of the function and of all calls to it. LLVM would silently
     /// turn a call that disagrees into undefined behaviour.
+    #[doc(alias = "mark_fast_func_call")]
     pub fn set_call_conv(self, conv: CallConv) {
         // SAFETY: the function is live, and the number is cut to the 10 bits that LLVM keeps.
         unsafe { LLVMSetFunctionCallConv(self.raw, conv.0 & 1023) };
@@ -199,6 +208,7 @@ impl<'m> Function<'m> {
     }
 
     /// Erases the body, leaving an external declaration.
+    #[doc(alias = "delete_func_body")]
     pub fn delete_body(self) {
         self.blocks().into_iter().for_each(Block::erase);
         self.set_linkage(Linkage::External);

@@ -8,6 +8,7 @@ use std::ptr;
 use llvm_sys::LLVMDiagnosticSeverity;
 use llvm_sys::analysis::{LLVMVerifierFailureAction, LLVMVerifyModule};
 use llvm_sys::core::*;
+use llvm_sys::debuginfo::LLVMDisposeDIBuilder;
 use llvm_sys::prelude::*;
 use rustc_hash::FxHashSet;
 
@@ -20,6 +21,7 @@ use crate::{Error, Result, Value};
 ///
 /// Misusing a handle or a builder never panics. The module keeps the first such mistake, and
 /// [`verify`](Self::verify) and everything that compiles the module return it.
+#[doc(alias = "PerThreadInfo")]
 pub struct Module {
     pub(super) raw: LLVMModuleRef,
     pub(super) context: LLVMContextRef,
@@ -28,6 +30,8 @@ pub struct Module {
     pub(super) graveyard: LLVMValueRef,
     pub(super) erased_insts: RefCell<Vec<LLVMValueRef>>,
     pub(super) erased_symbols: RefCell<FxHashSet<LLVMValueRef>>,
+    /// One for each [`DebugUnit`](crate::DebugUnit).
+    pub(super) debug_builders: RefCell<Vec<LLVMDIBuilderRef>>,
     mistake: RefCell<Option<Error>>,
     /// Errors that LLVM reported. Boxed, because the context's handler points at it.
     diagnostics: Box<RefCell<Vec<String>>>,
@@ -39,6 +43,7 @@ unsafe impl Send for Module {}
 
 impl Module {
     /// An empty module, with LLVM's default layout and no target.
+    #[doc(alias = "new_module")]
     pub fn new(name: &str) -> Self {
         let diagnostics = Box::<RefCell<Vec<String>>>::default();
         let sink = ptr::from_ref(&*diagnostics).cast_mut().cast();
@@ -55,6 +60,7 @@ impl Module {
                 graveyard: LLVMAddFunction(holder, c"erased".as_ptr(), nullary),
                 erased_insts: RefCell::default(),
                 erased_symbols: RefCell::default(),
+                debug_builders: RefCell::default(),
                 mistake: RefCell::default(),
                 diagnostics,
             }
@@ -211,6 +217,7 @@ impl Drop for Module {
         // SAFETY: no handle exists, and disposing of the context frees both of its modules.
         unsafe {
             self.erased_insts.get_mut().drain(..).for_each(|inst| LLVMDeleteInstruction(inst));
+            self.debug_builders.get_mut().drain(..).for_each(|b| LLVMDisposeDIBuilder(b));
             LLVMDisposeBuilder(self.builder);
             LLVMContextDispose(self.context);
         }

@@ -1,6 +1,8 @@
 //! Modules to and from text and bitcode, and linking, which goes through bitcode.
 
-use std::{fmt, ptr};
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::{fmt, fs, ptr};
 
 use llvm_sys::bit_reader::LLVMParseBitcodeInContext2;
 use llvm_sys::bit_writer::LLVMWriteBitcodeToMemoryBuffer;
@@ -9,11 +11,13 @@ use llvm_sys::ir_reader::LLVMParseIRInContext2;
 use llvm_sys::linker::LLVMLinkModules2;
 use llvm_sys::prelude::*;
 
-use super::{c_string, take_message};
+use super::{c_string, foreign, take_message};
 use crate::{Error, Module, Result};
 
 impl Module {
     /// Reads and verifies LLVM IR, as text or as bitcode. Errors call it `name`.
+    ///
+    /// Damaged bitcode can crash LLVM's reader, so bitcode is read in a child process first.
     ///
     /// ```
     /// let module = ir_core::Module::parse("one.ll", "define i32 @one() { ret i32 1 }")?;
@@ -21,28 +25,62 @@ impl Module {
     /// # Ok::<(), ir_core::Error>(())
     /// ```
     pub fn parse(name: &str, ir: impl AsRef<[u8]>) -> Result<Self> {
-        let ir = ir.as_ref();
-        let ir = ir.strip_prefix(b"\xef\xbb\xbf").unwrap_or(ir).to_vec();
+        Self::parse_guarded(name, ir.as_ref(), false)
+    }
+
+    /// Like [`parse`](Self::parse), without the child process and the milliseconds that it takes.
+    ///
+    /// # Safety
+    /// Bitcode is exactly as some version of LLVM wrote it.
+    pub unsafe fn parse_trusted(name: &str, ir: impl AsRef<[u8]>) -> Result<Self> {
+        Self::parse_guarded(name, ir.as_ref(), true)
+    }
+
+    fn parse_guarded(name: &str, ir: &[u8], trusted: bool) -> Result<Self> {
+        let mut copy = ir.strip_prefix(b"\xef\xbb\xbf").unwrap_or(ir).to_vec();
         let label = name.to_owned();
         let mut module = Module::new(name);
         let outcome = module.guarded(move |module| {
-            // SAFETY: the buffer is a copy with the closing NUL that the parser needs. The parser
-            // only reads it, and on success hands over a module of this context.
-            unsafe {
-                let buffer = MemoryBuffer::copy(&label, &ir);
-                let (mut raw, mut message) = (ptr::null_mut(), ptr::null_mut());
-                if LLVMParseIRInContext2(module.context, buffer.0, &mut raw, &mut message) != 0 {
-                    return Err(Error::Parse(take_message(message).trim_end().to_owned()));
-                }
-                LLVMDisposeModule(std::mem::replace(&mut module.raw, raw));
+            if !trusted && foreign::is_bitcode(&copy) {
+                copy = foreign::rewrite(&label, &copy)?;
             }
+            module.read_over(&label, &copy)?;
             module.verify()
         });
-        match outcome {
-            Ok(()) => Ok(module),
-            Err(Error::Llvm(message)) => Err(Error::Parse(format!("{name}: {message}"))),
-            Err(error) => Err(error),
+        let error = match outcome {
+            Ok(()) => return Ok(module),
+            Err(Error::Llvm(message)) => Error::Parse(format!("{name}: {message}")),
+            Err(error) => error,
+        };
+        Err(foreign::blame_newer_llvm(error, ir))
+    }
+
+    /// Replaces a new module by what `ir` holds, which is text or sound bitcode.
+    pub(super) fn read_over(&mut self, name: &str, ir: &[u8]) -> Result<()> {
+        let buffer = MemoryBuffer::copy(name, ir);
+        let (mut raw, mut message) = (ptr::null_mut(), ptr::null_mut());
+        // SAFETY: the buffer is a copy with the closing NUL that the parser needs. The parser only
+        // reads it, and on success hands over a module of this context.
+        unsafe {
+            if LLVMParseIRInContext2(self.context, buffer.0, &mut raw, &mut message) != 0 {
+                return Err(Error::Parse(take_message(message).trim_end().to_owned()));
+            }
+            LLVMDisposeModule(std::mem::replace(&mut self.raw, raw));
         }
+        Ok(())
+    }
+
+    /// Writes the module to a file as bitcode. The file is replaced whole or not at all.
+    #[doc(alias = "write_bitcode_file")]
+    pub fn write_bitcode(&self, path: impl AsRef<Path>) -> Result<()> {
+        replace_file(path.as_ref(), &self.to_bitcode()?)
+    }
+
+    /// Writes the module to a file as text, valid or not. The file is replaced whole or not at
+    /// all. `to_string` gives the same text, of a module or of one function.
+    #[doc(alias = "bitcode_string")]
+    pub fn write_text(&self, path: impl AsRef<Path>) -> Result<()> {
+        replace_file(path.as_ref(), self.to_string().as_bytes())
     }
 
     /// The module as bitcode, once it is verified.
@@ -90,6 +128,17 @@ impl Module {
             _ => Err(Error::Parse(self.take_diagnostics().unwrap_or_default())),
         }
     }
+}
+
+fn replace_file(path: &Path, contents: &[u8]) -> Result<()> {
+    static DRAFTS: AtomicU64 = AtomicU64::new(0);
+    let mut draft = path.as_os_str().to_owned();
+    draft.push(format!(".{}-{}.tmp", std::process::id(), DRAFTS.fetch_add(1, Ordering::Relaxed)));
+    fs::write(&draft, contents).and_then(|()| fs::rename(&draft, path)).map_err(|error| {
+        // There may be no draft to remove.
+        let _ = fs::remove_file(&draft);
+        Error::Io(format!("cannot write {}: {error}", path.display()))
+    })
 }
 
 /// LLVM's text form.

@@ -102,6 +102,7 @@ impl Module {
     }
 
     /// Compiles the module to assembly text.
+    #[doc(alias = "dumpasm")]
     pub fn into_assembly(self, target: &Target) -> Result<String> {
         let text = self.generate(target, LLVMCodeGenFileType::LLVMAssemblyFile)?;
         Ok(String::from_utf8_lossy(&text).into_owned())

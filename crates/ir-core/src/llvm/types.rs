@@ -11,7 +11,9 @@ use llvm_sys::target::*;
 use super::{c_string, take_message};
 use crate::Module;
 
-/// An LLVM type. Equal types are one object, so comparing them is cheap.
+/// An LLVM type. Equal types are one object, so comparing them is cheap. It prints as
+/// LLVM spells it.
+#[doc(alias("llvm_typename", "llvm_typenameof"))]
 #[derive(Clone, Copy)]
 pub struct Type<'m> {
     pub(super) raw: LLVMTypeRef,
@@ -92,6 +94,7 @@ impl Module {
     }
 
     /// The unnamed struct of these fields.
+    #[doc(alias = "type_struct")]
     #[track_caller]
     pub fn struct_type<'m>(&'m self, fields: &[Type<'m>]) -> Type<'m> {
         self.literal_struct(fields, false)
@@ -334,6 +337,7 @@ impl<'m> Type<'m> {
     }
 
     /// The array of `len` of this type.
+    #[doc(alias = "type_array")]
     #[track_caller]
     pub fn array(self, len: u64) -> Self {
         let element = self.module.member_types(&[self])[0];
@@ -342,6 +346,7 @@ impl<'m> Type<'m> {
     }
 
     /// The type of a function from `params` to this type.
+    #[doc(alias = "type_function")]
     #[track_caller]
     pub fn function(self, params: &[Self]) -> Self {
         self.function_type(params, false)

@@ -59,6 +59,7 @@ impl<'m> Value<'m> {
     }
 
     /// The value's type.
+    #[doc(alias = "llvm_typeof")]
     pub fn ty(self) -> Type<'m> {
         // SAFETY: the value is live.
         self.module.wrap_type(unsafe { LLVMTypeOf(self.raw) })
@@ -174,6 +175,7 @@ impl<'m> Value<'m> {
     }
 
     /// The value's name, which is empty if it has none.
+    #[doc(alias = "func_name")]
     pub fn name(self) -> String {
         let mut len = 0;
         // SAFETY: the value is live, and LLVM gives its name's length.

@@ -1,6 +1,8 @@
 //! Tests of `ir-core` through its public interface.
 
+mod foreign_ir;
 mod handles;
 mod hidden_args;
+mod modules;
 
 mod kernel_form;
