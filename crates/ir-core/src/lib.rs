@@ -30,6 +30,7 @@ mod llvm;
 pub mod shading;
 mod struct_layout;
 pub mod transform;
+pub mod typed;
 
 pub use builder::{Builder, Operand};
 pub use error::{Error, Result};
@@ -54,3 +55,4 @@ pub use llvm::target::{OptLevel, Target};
 pub use llvm::types::{Type, TypeKind};
 pub use llvm::value::{Value, ValueKind};
 pub use struct_layout::{FieldLayout, StructLayout};
+pub use typed::KernelBuilder;

@@ -152,6 +152,13 @@ impl<'m> Function<'m> {
         (!raw.is_null()).then_some(Block { raw, module: self.module })
     }
 
+    /// The block that is listed last, if there is a body.
+    pub fn last_block(self) -> Option<Block<'m>> {
+        // SAFETY: the function is live.
+        let raw = unsafe { LLVMGetLastBasicBlock(self.raw) };
+        (!raw.is_null()).then_some(Block { raw, module: self.module })
+    }
+
     /// The blocks, in the order that they are listed in.
     pub fn blocks(self) -> Vec<Block<'m>> {
         let wrap = |raw| Block { raw, module: self.module };

@@ -6,3 +6,4 @@ mod hidden_args;
 mod modules;
 
 mod kernel_form;
+mod typed;
