@@ -1,0 +1,51 @@
+//! The project's tasks, run as `cargo xtask TASK`.
+//!
+//! This program does not link LLVM, so that it can install it.
+#![forbid(unsafe_code)]
+
+mod lint;
+mod shell;
+mod system;
+mod test;
+
+use anyhow::Result;
+use clap::Parser;
+
+/// Each task first installs the system packages that it lacks, or says which ones to install.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Install the system packages that building and testing need
+    Setup,
+    /// Render a scene on each of this machine's instruction sets, and compare the times
+    Demo(Forwarded),
+    /// Run the tests
+    Test(test::Test),
+    /// Check formatting, clippy and rustdoc, with warnings denied
+    Lint,
+}
+
+/// The arguments of a task that is a program in another crate.
+#[derive(clap::Args)]
+#[command(disable_help_flag = true)]
+struct Forwarded {
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    args: Vec<String>,
+}
+
+impl Forwarded {
+    /// Builds the program that `selection` names for `cargo run`, optimised, and runs it.
+    fn run(self, selection: &[&str]) -> Result<()> {
+        system::require(system::BUILD)?;
+        shell::run(shell::cargo(&["run", "--release"]).args(selection).arg("--").args(self.args))
+    }
+}
+
+fn main() -> Result<()> {
+    match Task::parse() {
+        Task::Setup => system::require(&[system::BUILD, system::TEST].concat()),
+        Task::Demo(args) => args.run(&["--package", "kernelsmith", "--example", "demo"]),
+        Task::Test(test) => test.run(),
+        Task::Lint => lint::run(),
+    }
+}

@@ -1,0 +1,105 @@
+//! Finds the system packages that are missing, and installs them where there is apt.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::shell;
+
+/// What building the workspace and compiling OpenCL C need.
+pub(crate) const BUILD: &[Package] = &[
+    Package { apt: "build-essential", what: "a C compiler and linker, as `cc`", present: has_cc },
+    Package {
+        apt: "llvm-22-dev",
+        what: "LLVM 22 with its headers and shared library, and `llvm-config` on PATH or its \
+               prefix in LLVM_SYS_221_PREFIX",
+        present: has_llvm,
+    },
+    Package {
+        apt: "clang-22",
+        what: "clang 22, on PATH or named by KERNELSMITH_CLANG",
+        present: has_clang,
+    },
+];
+
+/// What the tests need besides.
+pub(crate) const TEST: &[Package] =
+    &[Package { apt: "gdb", what: "gdb", present: || shell::find("gdb").is_some() }];
+
+#[derive(Clone, Copy)]
+pub(crate) struct Package {
+    /// Its name on Debian and Ubuntu.
+    apt: &'static str,
+    /// What to get on other systems.
+    what: &'static str,
+    present: fn() -> bool,
+}
+
+/// Makes sure that these packages are there.
+pub(crate) fn require(packages: &[Package]) -> Result<()> {
+    let missing = || packages.iter().filter(|package| !(package.present)()).collect::<Vec<_>>();
+    let wanted = missing();
+    if wanted.is_empty() {
+        return Ok(());
+    }
+    let list = |packages: &[&Package]| -> String {
+        packages.iter().map(|package| format!("\n  {}: {}", package.apt, package.what)).collect()
+    };
+    if shell::find("apt-get").is_none() {
+        bail!("install these, which are listed by their names on Debian:{}", list(&wanted));
+    }
+    eprintln!("These system packages are missing, and will be installed:{}", list(&wanted));
+    let names: Vec<_> = wanted.iter().map(|package| package.apt).collect();
+    install(&names).with_context(|| {
+        format!(
+            "cannot install them; as root, run `apt-get install {}`. Debian 12 has LLVM 22 in its \
+             security suite, and https://apt.llvm.org has it for other releases and for Ubuntu",
+            names.join(" ")
+        )
+    })?;
+    let left = missing();
+    ensure!(left.is_empty(), "these were installed, but still cannot be found:{}", list(&left));
+    Ok(())
+}
+
+fn install(names: &[&str]) -> Result<()> {
+    // One unreachable source fails the update, although the others may have all that is needed.
+    if let Err(error) = shell::run(apt_get().arg("update")) {
+        eprintln!("warning: {error:#}");
+    }
+    shell::run(apt_get().args(["install", "--yes", "--no-install-recommends"]).args(names))
+}
+
+fn apt_get() -> Command {
+    let is_root = shell::output(Command::new("id").arg("-u")).is_some_and(|id| id == "0");
+    let mut command = Command::new(if is_root { "env" } else { "sudo" });
+    command.args(["DEBIAN_FRONTEND=noninteractive", "apt-get", "--quiet"]);
+    command
+}
+
+fn has_cc() -> bool {
+    // A compiler without the C library's development files cannot link.
+    let found = shell::output(Command::new("cc").arg("-print-file-name=crt1.o"));
+    found.is_some_and(|path| Path::new(&path).is_absolute())
+}
+
+/// Looks where `llvm-sys` does.
+fn has_llvm() -> bool {
+    let prefix = env::var_os("LLVM_SYS_221_PREFIX").map(|prefix| PathBuf::from(prefix).join("bin"));
+    ["llvm-config-22", "llvm-config22", "llvm-config"].into_iter().any(|name| {
+        let program = prefix.clone().unwrap_or_default().join(name);
+        let ask = |question| shell::output(Command::new(&program).arg(question));
+        ask("--version").is_some_and(|version| version.starts_with("22."))
+            && ask("--includedir").is_some_and(|dir| Path::new(&dir).join("llvm-c/Core.h").exists())
+    })
+}
+
+fn has_clang() -> bool {
+    let named = env::var_os("KERNELSMITH_CLANG");
+    named.into_iter().chain(["clang-22".into(), "clang".into()]).any(|program| {
+        shell::output(Command::new(program).arg("-dumpversion"))
+            .is_some_and(|version| version.starts_with("22."))
+    })
+}

@@ -1,0 +1,51 @@
+//! `cargo xtask test`
+
+use anyhow::Result;
+
+use crate::{shell, system};
+
+#[derive(clap::Args)]
+pub(crate) struct Test {
+    /// Run only this target's own tests, and the cases under tests/ on its devices
+    target: Option<Target>,
+    /// Take larger counts in the random and exhaustive tests
+    #[arg(long)]
+    full: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Target {
+    /// Every instruction set that this machine has
+    Cpu,
+    /// The checking interpreter
+    Sim,
+}
+
+impl Target {
+    /// The family of devices, and the crates that make it.
+    fn scope(self) -> (&'static str, &'static [&'static str]) {
+        match self {
+            Self::Cpu => ("cpu", &["cpu-jit", "spmd-vectorize"]),
+            Self::Sim => ("sim", &["ir-sim"]),
+        }
+    }
+}
+
+impl Test {
+    pub(crate) fn run(self) -> Result<()> {
+        system::require(&[system::BUILD, system::TEST].concat())?;
+        let mut cargo = shell::cargo(&["test", "--no-fail-fast"]);
+        match self.target.map(Target::scope) {
+            None => cargo.args(["--workspace", "--all-features"]),
+            Some((family, crates)) => {
+                let packages = ["kernelsmith-tests"].iter().chain(crates);
+                cargo.args(packages.flat_map(|name| ["--package", name]));
+                cargo.env("KERNELSMITH_TEST_TARGET", family)
+            }
+        };
+        if self.full {
+            cargo.env("KERNELSMITH_FULL_TESTS", "1");
+        }
+        shell::run(&mut cargo)
+    }
+}
