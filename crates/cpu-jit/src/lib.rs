@@ -3,11 +3,18 @@
 //! An [`Isa`] names an instruction set. An [`Engine`] turns a module or an object file into
 //! [`Code`], which stays in memory until its last handle is dropped.
 
+extern crate self as spmd_vectorize;
+mod pending_vectorizer;
+pub use pending_vectorizer::*;
+
+mod device;
 mod engine;
 mod error;
 mod isa;
 mod loader;
+pub mod pipeline;
 
+pub use device::{Cpu, CpuKernel};
 pub use engine::{Code, Engine};
 pub use error::{Error, Result};
 pub use isa::Isa;

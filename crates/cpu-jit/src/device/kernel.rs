@@ -1,0 +1,140 @@
+//! A kernel on the CPU, with its machine code for each shape of range.
+#![allow(unsafe_code)]
+
+use std::fmt;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
+
+use ir_core::Kernel;
+use ir_core::abi::{Arg, DeviceError, Event, Executable, HostArgs, LaunchDescription, NdRange};
+use rustc_hash::FxHashMap;
+use spmd_vectorize::{Assumptions, Vectorized};
+
+use super::call::Call;
+use super::dispatch::CostEstimate;
+use super::frame::Frame;
+use super::{Cpu, Tiling};
+use crate::pipeline::{self, Lowered};
+use crate::{Code, Engine, Result};
+
+/// A program that keeps changing its group size gets general code after this many variants.
+const MAX_VARIANTS: usize = 16;
+
+/// A kernel that [`Cpu::compile`] made. [`Executable`] launches it, from any number of threads.
+pub struct CpuKernel {
+    cpu: Cpu,
+    kernel: Kernel,
+    options: pipeline::Options,
+    description: LaunchDescription,
+    observes_groups: bool,
+    variants: Mutex<Variants>,
+    cost: CostEstimate,
+}
+
+struct Variants {
+    /// What the first variant starts from. Later ones lower the kernel again.
+    lowered: Option<Lowered>,
+    compiled: FxHashMap<Assumptions, Arc<Variant>>,
+}
+
+struct Variant {
+    code: Code,
+    vectorized: Vectorized,
+}
+
+impl CpuKernel {
+    pub(super) fn new(cpu: Cpu, kernel: &Kernel, options: pipeline::Options) -> Result<Self> {
+        let lowered = pipeline::lower(kernel, &options, &mut |_, _| ())?;
+        let this = Self {
+            cpu,
+            kernel: kernel.clone(),
+            options,
+            description: lowered.description.clone(),
+            observes_groups: lowered.observes_groups,
+            variants: Mutex::new(Variants { lowered: Some(lowered), compiled: Default::default() }),
+            cost: CostEstimate::default(),
+        };
+        // An invalid hint is only a useless one: the launch will report it.
+        let hint = this.options.compile.range_hint;
+        let resolve =
+            |range: NdRange| range.resolve(kernel.signature(), &this.cpu.info.limits).ok();
+        if let Some(geometry) = hint.and_then(resolve) {
+            this.variant(&Tiling::new(&geometry, this.observes_groups, 1).assume)?;
+        }
+        Ok(this)
+    }
+
+    fn variant(&self, wanted: &Assumptions) -> Result<Arc<Variant>> {
+        let mut variants = self.variants.lock().unwrap_or_else(PoisonError::into_inner);
+        let general = Assumptions::default();
+        let full = variants.compiled.len() >= MAX_VARIANTS;
+        let assume =
+            if full && !variants.compiled.contains_key(wanted) { &general } else { wanted };
+        if let Some(variant) = variants.compiled.get(assume) {
+            return Ok(Arc::clone(variant));
+        }
+        let lowered = match variants.lowered.take() {
+            Some(lowered) => lowered,
+            None => pipeline::lower(&self.kernel, &self.options, &mut |_, _| ())?,
+        };
+        let compiled = lowered.specialize(*assume, &mut |_, _| ())?;
+        let object = compiled.module.into_object(&self.options.isa.target())?;
+        // SAFETY: the object comes straight from LLVM, and loading it runs none of its code.
+        let code = unsafe { Engine::new().load(&object) }?;
+        let variant = Arc::new(Variant { code, vectorized: compiled.vectorized });
+        variants.compiled.insert(*assume, Arc::clone(&variant));
+        Ok(variant)
+    }
+}
+
+impl Executable for CpuKernel {
+    fn description(&self) -> &LaunchDescription {
+        &self.description
+    }
+
+    fn launch(&self, range: &NdRange, args: &mut [Arg<'_>]) -> Result<Event, DeviceError> {
+        if !self.description.checked {
+            return Err(DeviceError::Unchecked { kernel: self.kernel.name().to_owned() });
+        }
+        // SAFETY: checked code has no undefined behaviour, whatever its range and arguments.
+        unsafe { self.launch_unchecked(range, args) }
+    }
+
+    unsafe fn launch_unchecked(
+        &self,
+        range: &NdRange,
+        args: &mut [Arg<'_>],
+    ) -> Result<Event, DeviceError> {
+        let (description, limits) = (&self.description, &self.cpu.info.limits);
+        let geometry = range.resolve(&description.signature, limits)?;
+        let mut args = HostArgs::bind(&description.signature, args)?;
+        let mut tiling = Tiling::new(&geometry, self.observes_groups, self.cpu.workers.count());
+        let backend = |error: crate::Error| DeviceError::Backend(error.into());
+        let variant = self.variant(&tiling.assume).map_err(backend)?;
+        let entry = variant.code.address(&description.entry).map_err(backend)?;
+
+        let own_bytes = variant.vectorized.worker_bytes(tiling.local_size());
+        let frame = Frame::new(description, limits, &mut args, &tiling, own_bytes)?;
+        tiling.grid.memory_bytes = frame.worker_bytes();
+        let call = Call {
+            entry,
+            args: frame.slots().as_ptr(),
+            grid: &raw const tiling.grid,
+            worker_bytes: frame.worker_bytes(),
+            flush_denormals: description.flush_denormals,
+        };
+        let start = Instant::now();
+        // SAFETY: the variant was compiled for this grid and for the frame's signature, and all
+        // three outlive the run. The caller vouches for what the kernel itself does.
+        unsafe { self.cpu.workers.run(call, tiling.groups(), geometry.items(), &self.cost) }?;
+        let elapsed = start.elapsed();
+        frame.finish(description, &self.cpu.printer)?;
+        Ok(Event::finished(elapsed))
+    }
+}
+
+impl fmt::Debug for CpuKernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "CpuKernel({} on {})", self.description.signature, self.cpu.info.name)
+    }
+}
