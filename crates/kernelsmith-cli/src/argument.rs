@@ -1,0 +1,191 @@
+//! From `--arg NAME=VALUE` to a launch's arguments.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use kernelsmith::abi::{DataType, Device as _, Param, ParamKind, RawBuffer, ScalarType, Signature};
+use kernelsmith::{Arg, Device};
+
+use crate::array::Array;
+use crate::{npy, number};
+
+/// Makes one argument for each parameter from the `(NAME, VALUE)` pairs, and checks them.
+pub(crate) fn bind(
+    signature: &Signature,
+    given: &[(String, String)],
+    device: &Device,
+) -> Result<Vec<Argument>> {
+    let mut values = vec![None; signature.params.len()];
+    for (name, value) in given {
+        let index = position(signature, name)?;
+        let earlier = values[index].replace(value);
+        ensure!(earlier.is_none(), "parameter `{}` is given twice", signature.params[index].name);
+    }
+    let missing = signature.params.iter().zip(&values).filter(|(_, value)| value.is_none());
+    let missing: Vec<_> = missing.map(|(p, _)| format!("`{} {}`", p.kind, p.name)).collect();
+    ensure!(
+        missing.is_empty(),
+        "kernel `{}` needs an --arg NAME=VALUE for {}",
+        signature.name,
+        missing.join(", ")
+    );
+
+    let pairs = signature.params.iter().zip(values.into_iter().flatten());
+    let arguments = pairs.map(|(param, value)| Argument::parse(param, value, device));
+    let arguments = arguments.collect::<Result<Vec<_>>>()?;
+    signature.check_args(&arguments.iter().map(Argument::as_arg).collect::<Vec<_>>())?;
+    Ok(arguments)
+}
+
+/// Finds a parameter by its name, or else by its position.
+pub(crate) fn position(signature: &Signature, name: &str) -> Result<usize> {
+    let by_position = || name.parse().ok().filter(|&index| index < signature.params.len());
+    let found = signature.params.iter().position(|param| param.name == name).or_else(by_position);
+    found.ok_or_else(|| anyhow!("there is no parameter `{name}` in `{signature}`"))
+}
+
+/// What one parameter is given.
+pub(crate) enum Argument {
+    Value(Vec<u8>),
+    /// A buffer on the device, and what it holds at the start of each launch.
+    Buffer(RawBuffer, Array),
+    Null,
+    Local(u64),
+}
+
+impl Argument {
+    fn parse(param: &Param, text: &str, device: &Device) -> Result<Self> {
+        let context = || format!("parameter `{}`", param.name);
+        let array = match (text.split_once(':'), &param.kind) {
+            _ if text == "null" => return Ok(Self::Null),
+            (Some(("local", bytes)), _) => {
+                let invalid = || param.mismatch(format!("`{text}`, which lacks a count of bytes"));
+                return bytes.parse().map(Self::Local).map_err(|_| invalid().into());
+            }
+            (_, ParamKind::Local(_)) => bail!(param.mismatch(format!("`{text}`, not local:BYTES"))),
+            (Some(("zeros", size)), ParamKind::Buffer { element, .. }) => {
+                zeros(param, size, element)?
+            }
+            (Some(("zeros", _)), _) => bail!(param.mismatch("a buffer of zeros")),
+            (Some(("bytes", path)), _) => {
+                let bytes = fs::read(path).with_context(|| format!("cannot read {path}"));
+                Array::of(ScalarType::U8, bytes.with_context(context)?)
+            }
+            (_, ParamKind::Value(ty)) if number::is_list(text) || !looks_like_file(text) => {
+                let bytes = numbers(text, ty).map_err(|given| param.mismatch(given))?;
+                return Ok(Self::Value(bytes));
+            }
+            (_, ParamKind::Value(ty) | ParamKind::Buffer { element: ty, .. })
+                if !number::is_list(text) =>
+            {
+                let array = npy::read(Path::new(text)).with_context(context)?;
+                check_array(param, ty, &array, text)?;
+                array
+            }
+            _ if number::is_list(text) => bail!(param.mismatch(describe_numbers(text))),
+            _ => bail!(param.mismatch(format!("`{text}`"))),
+        };
+        if matches!(param.kind, ParamKind::Value(_)) {
+            return Ok(Self::Value(array.data));
+        }
+        Ok(Self::Buffer(device.allocate(array.data.len() as u64).with_context(context)?, array))
+    }
+
+    pub(crate) fn as_arg(&self) -> Arg<'_> {
+        match self {
+            Self::Value(bytes) => Arg::Value { bytes: bytes.clone(), data_type: None },
+            Self::Buffer(buffer, _) => buffer.into(),
+            Self::Null => Arg::Null,
+            Self::Local(bytes) => Arg::Local(*bytes),
+        }
+    }
+
+    /// Gives a buffer its starting contents.
+    pub(crate) fn upload(&self) -> Result<()> {
+        let Self::Buffer(buffer, array) = self else { return Ok(()) };
+        Ok(buffer.write(&array.data)?)
+    }
+
+    pub(crate) fn has_result(&self) -> bool {
+        matches!(self, Self::Buffer(..))
+    }
+
+    /// What the launch left in a buffer. This takes the place of its starting contents.
+    pub(crate) fn download(&mut self) -> Result<&Array> {
+        let Self::Buffer(buffer, array) = self else { bail!("only a buffer has a result") };
+        buffer.read(&mut array.data)?;
+        Ok(array)
+    }
+}
+
+fn looks_like_file(text: &str) -> bool {
+    text.ends_with(".npy") || Path::new(text).exists()
+}
+
+fn describe_numbers(text: &str) -> String {
+    match text.split(',').count() {
+        1 => format!("the number {text}"),
+        count => format!("a vector of {count} numbers"),
+    }
+}
+
+/// The bytes of a scalar or a vector, or a noun phrase for what `text` is instead.
+fn numbers(text: &str, ty: &DataType) -> Result<Vec<u8>, String> {
+    let (scalar, lanes) = match *ty {
+        DataType::Scalar(scalar) => (scalar, 1),
+        DataType::Vector(scalar, lanes) => (scalar, lanes.into()),
+        _ => return Err(format!("`{text}`, not a .npy file or bytes:FILE")),
+    };
+    let items: Vec<_> = text.split(',').collect();
+    // As in OpenCL's own API, a vector of three may come as one of four.
+    if number::is_list(text) && items.len() != lanes && (lanes, items.len()) != (3, 4) {
+        return Err(describe_numbers(text));
+    }
+    let bytes = items.into_iter().map(|item| number::parse(item, scalar));
+    Ok(bytes.collect::<Result<Vec<_>, _>>()?.concat())
+}
+
+fn check_array(param: &Param, ty: &DataType, array: &Array, path: &str) -> Result<()> {
+    let Some(scalar) = ty.scalar() else { return Ok(()) };
+    let (dtype, wanted) = (&array.dtype, npy::Dtype::from(scalar));
+    if dtype.scalar() != Some(scalar) && !(dtype.is_bool() && scalar.size() == 1) {
+        bail!(param.mismatch(format!("{path}, an array of {dtype} rather than {wanted}")));
+    }
+    if matches!(param.kind, ParamKind::Buffer { .. })
+        && matches!(ty, DataType::Vector(_, 3))
+        && matches!(array.shape[..], [_, .., 3])
+    {
+        let given = format!("{path}, with rows of 3; a `{ty}` takes the room of 4, so pad them");
+        bail!(param.mismatch(given));
+    }
+    Ok(())
+}
+
+/// The array for `zeros:COUNT[:TYPE]`. A vector's lanes or a struct's bytes are its last axis.
+fn zeros(param: &Param, text: &str, element: &DataType) -> Result<Array> {
+    let refuse = |why: &str| param.mismatch(format!("`zeros:{text}`, {why}"));
+    let (counts, element) = match text.split_once(':') {
+        None => (text, element.clone()),
+        Some((counts, name)) => {
+            let named = DataType::from_name(name).ok_or_else(|| refuse("of an unknown type"))?;
+            if element.scalar().is_some_and(|scalar| named.scalar() != Some(scalar)) {
+                bail!(param.mismatch(format!("a buffer of `{named}`")));
+            }
+            (counts, named)
+        }
+    };
+    let shape = counts.split(',').map(|count| count.trim().parse());
+    let mut shape: Vec<usize> =
+        shape.collect::<Result<_, _>>().map_err(|_| refuse("whose count is not a whole number"))?;
+    let size = element.size().ok_or_else(|| {
+        refuse(&format!(
+            "and the size of an element is unknown; name one, as in zeros:{text}:float"
+        ))
+    })?;
+    let scalar = element.scalar().unwrap_or(ScalarType::U8);
+    if !matches!(element, DataType::Scalar(_)) {
+        shape.push((size / scalar.size()) as usize);
+    }
+    Array::zeros(scalar.into(), shape).with_context(|| format!("parameter `{}`", param.name))
+}

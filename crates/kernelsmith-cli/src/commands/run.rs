@@ -1,0 +1,199 @@
+//! `kernelsmith run`
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use kernelsmith::abi::{Printer, Signature};
+use kernelsmith::cpu::Cpu;
+use kernelsmith::{CompiledKernel, Device, NdRange};
+
+use crate::argument::{self, Argument};
+use crate::emit::Emit;
+use crate::options::{Codegen, Sizes, Source, assignment};
+use crate::output::{Console, Outputs};
+use crate::{npy, picture};
+
+/// Compiles a kernel and launches it.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Values:
+  2.5   -7   0xff   1,2,3,4   a number or a vector
+  FILE.npy                    an array of the parameter's scalar type, or of any type for structs
+  bytes:FILE                  untyped bytes, for any buffer or by-value parameter
+  zeros:COUNT[:TYPE]          a buffer of zeros; COUNT may be a shape, such as 480,640
+  null                        a null pointer
+  local:BYTES                 local memory
+
+Examples:
+  kernelsmith run saxpy.cl --global 1000 --arg a=2 --arg x=x.npy --arg y=y.npy --out y=result.npy
+  kernelsmith run shader.cl --global 640,480 --arg pixels=zeros:480,640 --out pixels=shader.png
+  kernelsmith run sum.cl --device sim --global 64 --local 16 --arg 0=zeros:4 --print 0")]
+pub(crate) struct Run {
+    #[command(flatten)]
+    source: Source,
+    /// Where to run: cpu, cpu:ISA, sim, or another name from `kernelsmith devices`
+    #[arg(long, default_value = "cpu")]
+    device: String,
+    /// The number of work-items
+    #[arg(long, value_name = "X[,Y,Z]")]
+    global: Sizes,
+    /// The size of a work-group [default: the device chooses]
+    #[arg(long, value_name = "X[,Y,Z]")]
+    local: Option<Sizes>,
+    /// The first work-item's id
+    #[arg(long, value_name = "X[,Y,Z]")]
+    offset: Option<Sizes>,
+    /// Give a parameter, by name or position, its value
+    #[arg(long = "arg", value_name = "NAME=VALUE", value_parser = assignment::<String>)]
+    args: Vec<(String, String)>,
+    /// Write a buffer after the launch, as .npy, or as a picture if FILE ends in .png
+    #[arg(long = "out", value_name = "NAME=FILE", value_parser = assignment::<PathBuf>)]
+    outs: Vec<(String, PathBuf)>,
+    /// Print a buffer's numbers after the launch
+    #[arg(long = "print", value_name = "NAME")]
+    prints: Vec<String>,
+    /// Launch N times, each from the given inputs, and report the times
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    repeat: Option<u32>,
+    /// Print the times as one JSON object; all other text then goes to standard error
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    codegen: Codegen,
+    #[command(flatten)]
+    emit: Emit,
+}
+
+impl Run {
+    pub(crate) fn execute(self) -> Result<()> {
+        let console = if self.json { Console::Stderr } else { Console::Stdout };
+        let device = self.open_device()?;
+        let range = self.global.range(self.local.as_ref(), self.offset.as_ref());
+
+        let start = Instant::now();
+        let kernel = self.source.kernel()?;
+        let loading = start.elapsed();
+
+        // Mistakes in the command come before the slow part.
+        let signature = kernel.signature();
+        range.resolve(signature, &device.info().limits)?;
+        let mut arguments = argument::bind(signature, &self.args, &device)?;
+        for name in self.outs.iter().map(|(name, _)| name).chain(&self.prints) {
+            result_index(signature, &arguments, name)?;
+        }
+        self.outs.iter().try_for_each(|(_, path)| Outputs::check(path))?;
+
+        let options = self.codegen.options(&self.source, Some(range))?;
+        let start = Instant::now();
+        let compiled = device.compile_with(&kernel, &options)?;
+        let compile_time = loading + start.elapsed();
+
+        let mut outputs = Outputs::default();
+        if self.emit.is_wanted() {
+            let cpu =
+                device.downcast_ref::<Cpu>().context("--emit and --remarks need a cpu device")?;
+            let options = self.codegen.pipeline(cpu.isa(), options);
+            self.emit.compile(&kernel, &options, console, &mut outputs)?;
+        }
+
+        let times = self.launch(&compiled, range, &arguments)?;
+        self.collect(signature, &mut arguments, console, &mut outputs)?;
+        outputs.commit()?;
+        self.report(signature, &device, compile_time, &times)
+    }
+
+    fn open_device(&self) -> Result<Device> {
+        let mut device = Device::open(&self.device)?;
+        if let Some(lanes) = self.codegen.lanes {
+            let cpu = device.downcast_ref::<Cpu>().context("--lanes needs a cpu device")?;
+            device = cpu.clone().with_lanes(lanes).into();
+        }
+        Ok(if self.json { device.with_printer(Printer::stderr()) } else { device })
+    }
+
+    #[expect(unsafe_code, reason = "calls compiled code")]
+    fn launch(
+        &self,
+        kernel: &CompiledKernel,
+        range: NdRange,
+        arguments: &[Argument],
+    ) -> Result<Vec<Duration>> {
+        let launch = |_| {
+            arguments.iter().try_for_each(Argument::upload)?;
+            let mut args: Vec<_> = arguments.iter().map(Argument::as_arg).collect();
+            let start = Instant::now();
+            // SAFETY: the user vouches for the kernel, as for any program that they run. It can
+            // harm only this process, which has not yet touched an output file.
+            unsafe { kernel.launch_unchecked(range, &mut args) }?.wait()?;
+            Ok(start.elapsed())
+        };
+        (0..self.repeat.unwrap_or(1)).map(launch).collect()
+    }
+
+    fn collect(
+        &self,
+        signature: &Signature,
+        arguments: &mut [Argument],
+        console: Console,
+        outputs: &mut Outputs,
+    ) -> Result<()> {
+        for (name, path) in &self.outs {
+            let index = result_index(signature, arguments, name)?;
+            let array = arguments[index].download()?;
+            if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("png")) {
+                let param = &signature.params[index];
+                outputs.stage(path, |file| picture::write(file, array, param, &self.global.0))?;
+            } else {
+                outputs.stage(path, |file| npy::write(file, array))?;
+            }
+        }
+        for name in &self.prints {
+            let index = result_index(signature, arguments, name)?;
+            let array = arguments[index].download()?;
+            console.print_line(format_args!("{} = {array}", signature.params[index].name))?;
+        }
+        Ok(())
+    }
+
+    fn report(
+        &self,
+        signature: &Signature,
+        device: &Device,
+        compile_time: Duration,
+        times: &[Duration],
+    ) -> Result<()> {
+        let milliseconds = |time: &Duration| time.as_secs_f64() * 1e3;
+        let compile_ms = milliseconds(&compile_time);
+        let mut run_ms: Vec<_> = times.iter().map(milliseconds).collect();
+        if self.json {
+            return Console::Stdout.print_line(serde_json::json!({
+                "kernel": signature.name,
+                "device": device.info().name,
+                "compile_ms": compile_ms,
+                "run_ms": run_ms,
+            }));
+        }
+        if self.repeat.is_none() {
+            return Ok(());
+        }
+        run_ms.sort_by(f64::total_cmp);
+        Console::Stderr.print_line(format_args!(
+            "compiled in {compile_ms:.1} ms; best of {} launches {:.3} ms, median {:.3} ms",
+            run_ms.len(),
+            run_ms[0],
+            run_ms[run_ms.len() / 2]
+        ))
+    }
+}
+
+/// The position of the parameter `name`, which must have a result to read back.
+fn result_index(signature: &Signature, arguments: &[Argument], name: &str) -> Result<usize> {
+    let index = argument::position(signature, name)?;
+    if !arguments[index].has_result() {
+        let param = &signature.params[index];
+        let given = arguments[index].as_arg();
+        bail!("parameter `{}` (`{}`) has no result: it is given {given}", param.name, param.kind);
+    }
+    Ok(index)
+}

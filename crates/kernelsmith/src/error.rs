@@ -1,0 +1,45 @@
+//! The errors of all the toolkit's crates, as one type.
+
+use std::path::PathBuf;
+
+/// A result whose error is this crate's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a kernel could not be loaded, compiled or launched.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// No device has this name.
+    #[error("there is no device named `{name}`; this machine has: {}", .known.join(", "))]
+    UnknownDevice {
+        /// The name asked for.
+        name: String,
+        /// The names of [`devices`](crate::devices).
+        known: Vec<String>,
+    },
+    /// A file could not be read.
+    #[error("cannot read {}", .path.display())]
+    Read {
+        /// The file.
+        path: PathBuf,
+        /// The system's answer.
+        source: std::io::Error,
+    },
+    /// A file's name does not tell its language.
+    #[error("{}: the name must end in .cl for OpenCL C, or in .ll or .bc for LLVM IR", .0.display())]
+    UnknownLanguage(PathBuf),
+    /// IR is invalid, or cannot be compiled.
+    #[error(transparent)]
+    Ir(#[from] ir_core::Error),
+    /// A launch or an allocation failed.
+    #[error(transparent)]
+    Device(#[from] kernel_abi::DeviceError),
+    /// OpenCL C could not be compiled.
+    #[cfg(feature = "opencl")]
+    #[error(transparent)]
+    OpenCl(#[from] opencl_front::Error),
+    /// Code could not be made for the CPU.
+    #[cfg(feature = "cpu")]
+    #[error(transparent)]
+    Cpu(#[from] cpu_jit::Error),
+}
