@@ -1,0 +1,223 @@
+//! Computes strided values on scalars: lane 0's value and, where the stride is only likely, a test
+//! that it holds. Each case here answers one of the analysis's rules.
+
+use ir_core::analysis::{Shape, Stride};
+use ir_core::{BinaryOp, CastOp, Flags, Inst, InstKind, IntPredicate, Value};
+
+use super::wide::Affine;
+use super::{Emitter, Wide};
+
+/// A value's first and last lane as 64-bit integers, between which the active lanes lie in order.
+struct Span<'m> {
+    first: Value<'m>,
+    last: Value<'m>,
+    /// Whether to compare and divide them as signed.
+    signed: bool,
+}
+
+/// The conditions under which a stride holds.
+type Tests<'m> = Vec<Value<'m>>;
+
+impl<'m> Emitter<'_, 'm> {
+    pub(super) fn strided(&mut self, inst: Inst<'m>, stride: Stride) -> Wide<'m> {
+        let (b, mut tests) = (self.b, Tests::new());
+        if let InstKind::Select { cond, then, otherwise } = inst.kind()
+            && self.uniformity.shape(then).meet(self.uniformity.shape(otherwise)) != Shape::Varying
+        {
+            let (shape, cond) = (Shape::Strided(stride), self.uniform(cond).unwrap_or(cond));
+            let [then, otherwise] =
+                [then, otherwise].map(|arm| self.wide(arm).parts(b, shape, self.lanes));
+            return Wide::from_parts(
+                shape,
+                then.into_iter().zip(otherwise).map(|(x, y)| b.select(cond, x, y)).collect(),
+            );
+        }
+        let (base, extended) = self.bases(inst, stride, &mut tests);
+        let extended = [false, true]
+            .map(|signed| extended[usize::from(signed)].filter(|_| stride.extends(signed)));
+        let mut affine = Affine { step: stride.step, base, extended, doubt: None };
+        if !stride.certain {
+            let holds = tests
+                .into_iter()
+                .reduce(|all, test| b.and(all, test))
+                .unwrap_or(b.module().const_bool(true));
+            affine.doubt = Some((holds, self.varying(inst)[0]));
+        }
+        Wide::Strided(affine)
+    }
+
+    /// An operand's strided form. What that rests on is added to `tests`.
+    fn affine(&self, value: Value<'m>, tests: &mut Tests<'m>) -> Affine<'m> {
+        if let Wide::Strided(affine) = self.wide(value) {
+            tests.extend(affine.doubt.map(|(holds, _)| holds));
+            return affine;
+        }
+        let (b, long, base) = (self.b, self.b.module().i64(), self.uniform(value).unwrap_or(value));
+        let extended = [Some(b.convert_unsigned(base, long)), Some(b.convert_signed(base, long))];
+        Affine { step: 0, base, extended, doubt: None }
+    }
+
+    /// The span of `x`, taken as signed or unsigned, adding a test that it does not wrap if needed.
+    fn span(&self, x: Affine<'m>, signed: bool, tests: &mut Tests<'m>) -> Span<'m> {
+        let (b, long) = (self.b, self.b.module().i64());
+        let extend = |value| {
+            if signed { b.convert_signed(value, long) } else { b.convert_unsigned(value, long) }
+        };
+        let known = x.extended[usize::from(signed)];
+        let first = known.unwrap_or_else(|| extend(x.base));
+        let span = Span {
+            first,
+            last: b.add(first, x.step * i64::from(self.lanes - 1)),
+            signed: signed || x.base.ty() != long,
+        };
+        if x.base.ty() == long {
+            let (low, high) = span.ordered(x.step);
+            tests.push(b.icmp(span.at_most(), low, high));
+        } else if known.is_none() {
+            tests.push(b.eq(extend(b.trunc(span.last, x.base.ty())), span.last));
+        }
+        span
+    }
+
+    /// The 64-bit base of `x` after extension.
+    fn extend(&self, x: Affine<'m>, signed: bool, tests: &mut Tests<'m>) -> Value<'m> {
+        if x.base.ty().scalar_bits() == 64 { x.base } else { self.span(x, signed, tests).first }
+    }
+
+    /// Lane 0's value, and its extensions, of which those that `stride` lacks mean nothing.
+    fn bases(
+        &self,
+        inst: Inst<'m>,
+        stride: Stride,
+        tests: &mut Tests<'m>,
+    ) -> (Value<'m>, [Option<Value<'m>>; 2]) {
+        let (b, ty) = (self.b, inst.ty());
+        let narrowed = |wide: Value<'m>| (b.trunc(wide, ty), [Some(wide); 2]);
+        match inst.kind() {
+            InstKind::Binary { op, lhs, rhs } => {
+                let (x, y) = (self.affine(lhs, tests), self.affine(rhs, tests));
+                match op {
+                    BinaryOp::Add
+                    | BinaryOp::Or
+                    | BinaryOp::Sub
+                    | BinaryOp::Mul
+                    | BinaryOp::Shl
+                    | BinaryOp::Xor => {
+                        let op = if op == BinaryOp::Or { BinaryOp::Add } else { op };
+                        let wide =
+                            |side: usize| Some(b.binary(op, x.extended[side]?, y.extended[side]?));
+                        (
+                            b.binary(op, x.base, y.base),
+                            [false, true].map(|signed| {
+                                stride.extends(signed).then(|| wide(signed.into())).flatten()
+                            }),
+                        )
+                    }
+                    _ => narrowed(self.quotient_like(op, x, y, tests)),
+                }
+            }
+            InstKind::Cast { op, value, .. } => {
+                let x = self.affine(value, tests);
+                match op {
+                    CastOp::SExt => narrowed(self.extend(x, true, tests)),
+                    CastOp::ZExt => {
+                        let by_sign = x.extended[0].is_none()
+                            && x.extended[1].is_some()
+                            && inst.flags().contains(Flags::NON_NEGATIVE);
+                        narrowed(self.extend(x, by_sign, tests))
+                    }
+                    CastOp::Trunc if value.ty().scalar_bits() == 64 => narrowed(x.base),
+                    _ => (b.cast(op, x.base, ty), x.extended),
+                }
+            }
+            InstKind::Gep { source, base, indices } => {
+                let mut index = |index: Value<'m>| {
+                    self.uniform(index)
+                        .unwrap_or_else(|| self.extend(self.affine(index, tests), true, tests))
+                };
+                let indices: Vec<_> = indices.into_iter().map(&mut index).collect();
+                (b.gep(source, self.affine(base, tests).base, &indices), [None; 2])
+            }
+            InstKind::Freeze { value } => (b.freeze(self.affine(value, tests).base), [None; 2]),
+            // One arm has a likely stride, which holds only if that arm is chosen.
+            InstKind::Select { cond, then, otherwise } => {
+                let cond = self.uniform(cond).unwrap_or(cond);
+                let is_then = self.uniformity.shape(then).stride().is_some_and(|arm| !arm.certain);
+                let x = self.affine(if is_then { then } else { otherwise }, &mut Tests::new());
+                let holds = x.doubt.map_or(b.module().const_bool(true), |(holds, _)| holds);
+                tests.push(if is_then {
+                    b.select(cond, holds, false)
+                } else {
+                    b.select(cond, false, holds)
+                });
+                (x.base, x.extended)
+            }
+            _ => narrowed(self.unclamped(inst, tests)),
+        }
+    }
+
+    /// The 64-bit base of a mask, a right shift, a quotient or a remainder of `x`.
+    fn quotient_like(
+        &self,
+        op: BinaryOp,
+        x: Affine<'m>,
+        y: Affine<'m>,
+        tests: &mut Tests<'m>,
+    ) -> Value<'m> {
+        let (b, long) = (self.b, self.b.module().i64());
+        let signed = matches!(op, BinaryOp::AShr | BinaryOp::SDiv | BinaryOp::SRem);
+        let operand = y.extended[usize::from(signed)].unwrap_or(y.base);
+        if op == BinaryOp::And {
+            let first = b.and(b.zext(x.base, long), operand);
+            tests.push(b.ule(b.add(first, x.step * i64::from(self.lanes - 1)), operand));
+            return first;
+        }
+        let span = self.span(x, signed, tests);
+        if matches!(op, BinaryOp::LShr | BinaryOp::AShr) {
+            let shift = |value| {
+                b.binary(if span.signed { BinaryOp::AShr } else { BinaryOp::LShr }, value, operand)
+            };
+            if operand.const_u64().is_some_and(|by| x.step % (1 << by) != 0) {
+                tests.push(b.eq(shift(span.first), shift(span.last)));
+            }
+            return shift(span.first);
+        }
+        // An inactive lane 0 must not trap, so only positive divisors take this way.
+        let divisor = b.max(operand, 1);
+        let divide = |value| {
+            b.binary(if span.signed { BinaryOp::SDiv } else { BinaryOp::UDiv }, value, divisor)
+        };
+        let quotient = divide(span.first);
+        tests.extend([b.eq(divisor, operand), b.eq(quotient, divide(span.last))]);
+        if matches!(op, BinaryOp::UDiv | BinaryOp::SDiv) {
+            quotient
+        } else {
+            b.sub(span.first, b.mul(quotient, divisor))
+        }
+    }
+
+    /// The 64-bit base of a minimum or a maximum, which holds if no lane reaches the bound.
+    fn unclamped(&self, inst: Inst<'m>, tests: &mut Tests<'m>) -> Value<'m> {
+        let (name, args) = (inst.intrinsic().unwrap_or_default(), inst.args());
+        let signed = name.starts_with("llvm.s");
+        let (value, bound) =
+            if self.uniform(args[0]).is_some() { (args[1], args[0]) } else { (args[0], args[1]) };
+        let (x, bound) = (self.affine(value, tests), self.affine(bound, tests));
+        let bound = bound.extended[usize::from(signed)].unwrap_or(bound.base);
+        let span = self.span(x, signed, tests);
+        let (low, high) = span.ordered(x.step);
+        let (lesser, greater) = if name.ends_with("max") { (bound, low) } else { (high, bound) };
+        tests.push(self.b.icmp(span.at_most(), lesser, greater));
+        span.first
+    }
+}
+
+impl<'m> Span<'m> {
+    fn ordered(&self, step: i64) -> (Value<'m>, Value<'m>) {
+        if step >= 0 { (self.first, self.last) } else { (self.last, self.first) }
+    }
+
+    fn at_most(&self) -> IntPredicate {
+        if self.signed { IntPredicate::Sle } else { IntPredicate::Ule }
+    }
+}

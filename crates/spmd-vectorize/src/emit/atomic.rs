@@ -1,0 +1,84 @@
+//! Atomic updates.
+
+use ir_core::kernel::Combine;
+use ir_core::{Access, AddressSpace, Builder, Inst, InstKind, RmwOp, Value};
+
+use super::Emitter;
+
+impl<'m> Emitter<'_, 'm> {
+    pub(super) fn atomic(&mut self, inst: Inst<'m>) -> Vec<Value<'m>> {
+        self.combined_atomic(inst).unwrap_or_else(|| {
+            self.per_lane_because(inst, "each work-item's atomic update is separate")
+        })
+    }
+
+    /// Where all lanes update one address, they are combined first and memory is updated once.
+    fn combined_atomic(&self, inst: Inst<'m>) -> Option<Vec<Value<'m>>> {
+        let InstKind::AtomicRmw { op, ptr, value, .. } = inst.kind() else { return None };
+        let (b, ptr) = (self.b, self.uniform(ptr).filter(|_| !value.ty().is_vector())?);
+        let how = match op {
+            RmwOp::Add | RmwOp::Sub => Combine::Add,
+            RmwOp::And => Combine::And,
+            RmwOp::Or => Combine::Or,
+            RmwOp::Xor => Combine::Xor,
+            RmwOp::SMin => Combine::Min,
+            RmwOp::SMax => Combine::Max,
+            RmwOp::UMin => Combine::UMin,
+            RmwOp::UMax => Combine::UMax,
+            _ => return None,
+        };
+        let values = self.vector(value);
+        let old =
+            self.scalar_copy(inst, &[ptr, b.extract(self.reduce(how, values, self.lanes), 0)]);
+        Some(vec![apply(b, op, b.splat(old, self.lanes), self.scan_exclusive(how, values))])
+    }
+
+    /// One copy of `inst` on these operands.
+    pub(super) fn scalar_copy(&self, inst: Inst<'m>, operands: &[Value<'m>]) -> Value<'m> {
+        let b = self.b;
+        // A work-group is one thread, so nothing can come between a load and a store of its memory.
+        let is_local = operands.first().and_then(|ptr| ptr.ty().address_space())
+            == Some(AddressSpace::Local.into());
+        match (is_local.then(|| inst.kind()), operands) {
+            (Some(InstKind::AtomicRmw { op, access, .. }), &[ptr, value]) => {
+                let old = b.load_with(value.ty(), ptr, Access::aligned(access.align));
+                b.store_with(ptr, apply(b, op, old, value), Access::aligned(access.align));
+                old
+            }
+            (Some(InstKind::CmpXchg { access, .. }), &[ptr, expected, new]) => {
+                let old = b.load_with(new.ty(), ptr, Access::aligned(access.align));
+                let matches = b.eq(old, expected);
+                b.store_with(ptr, b.select(matches, new, old), Access::aligned(access.align));
+                b.compose(inst.ty(), &[old, matches])
+            }
+            _ => {
+                let (copy, mut operands) = (b.clone_inst(inst), operands.iter().copied());
+                copy.map_operands(|old| operands.next().unwrap_or(old));
+                // Scopes of `restrict` hold within one work-item, and now several share the code.
+                ["alias.scope", "noalias"].iter().for_each(|kind| copy.remove_metadata(kind));
+                *copy
+            }
+        }
+    }
+}
+
+/// What an update leaves in memory.
+fn apply<'m>(b: &Builder<'m>, op: RmwOp, old: Value<'m>, value: Value<'m>) -> Value<'m> {
+    match op {
+        RmwOp::Add | RmwOp::FAdd => b.add(old, value),
+        RmwOp::Sub | RmwOp::FSub => b.sub(old, value),
+        RmwOp::And => b.and(old, value),
+        RmwOp::Nand => b.not(b.and(old, value)),
+        RmwOp::Or => b.or(old, value),
+        RmwOp::Xor => b.xor(old, value),
+        RmwOp::SMax | RmwOp::FMax => b.max(old, value),
+        RmwOp::SMin | RmwOp::FMin => b.min(old, value),
+        RmwOp::UMax => b.umax(old, value),
+        RmwOp::UMin => b.umin(old, value),
+        RmwOp::Exchange => value,
+        other => {
+            b.module().report_mistake(format!("the atomic update {other:?} is unknown"));
+            value
+        }
+    }
+}
