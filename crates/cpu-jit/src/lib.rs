@@ -3,10 +3,6 @@
 //! An [`Isa`] names an instruction set. An [`Engine`] turns a module or an object file into
 //! [`Code`], which stays in memory until its last handle is dropped.
 
-extern crate self as spmd_vectorize;
-mod pending_vectorizer;
-pub use pending_vectorizer::*;
-
 mod device;
 mod engine;
 mod error;
