@@ -2,8 +2,8 @@
 //!
 //! The source goes in through a pipe, which `-remap-file` puts in the place of the user's file. So
 //! messages, line tables and `#include` behave as if clang had read that file, and nothing is
-//! written to disk. The compiler proper (`-cc1`) is called without the driver, whose search for
-//! toolchains would take longer than a small kernel does.
+//! written to disk. The compiler proper (`-cc1`) is called without the driver, so that no
+//! configuration file or distribution's default changes what it emits.
 
 use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
 use crate::options::bad_option;
-use crate::{EXTENSIONS, Error, FEATURES, Options, Result, Standard, Warnings};
+use crate::{EXTENSIONS, Error, FEATURES, Options, Result, Standard, Warnings, hints};
 
 pub(crate) struct Output {
     pub(crate) bitcode: Vec<u8>,
@@ -39,7 +39,7 @@ pub(crate) fn run(name: &str, source: &[u8], options: &Options) -> Result<Output
         Some(1) if messages.starts_with("error: unknown") => {
             Err(failed(format!("it is not clang 22 ({messages})")))
         }
-        Some(1) => Err(Error::Source(messages)),
+        Some(1) => Err(Error::Source(hints::append(messages, options.standard))),
         _ => Err(failed(format!("{}\n{messages}", output.status))),
     }
 }

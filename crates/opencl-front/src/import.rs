@@ -1,8 +1,8 @@
 //! Turns a SPIR module into the kernel form.
 
-use ir_core::{Builder, CallConv, CastOp, InstKind, Linkage, Module, Program, Value};
+use ir_core::{Builder, CallConv, CastOp, Error, InstKind, Linkage, Module, Program, Value};
 
-use crate::{Result, builtins, events, intrinsics, kernel_args};
+use crate::{Result, blocks, builtins, events, intrinsics, kernel_args, older_spir};
 
 /// Takes any compiler's SPIR output for spir64, or a module that is in the kernel form already.
 ///
@@ -21,15 +21,24 @@ use crate::{Result, builtins, events, intrinsics, kernel_args};
 /// assert!(program.to_module()?.to_string().contains("@ks.global_id.x()"));
 /// # Ok::<(), opencl_front::Error>(())
 /// ```
-pub fn import(module: Module) -> Result<Program> {
+pub fn import(mut module: Module) -> Result<Program> {
     module.verify()?;
+    // Another target is left for `Program::new` to refuse, since its builtins have other types.
+    let triple = module.triple();
+    if !triple.is_empty() && !triple.starts_with("spir64") && !triple.starts_with("spirv64") {
+        return Ok(Program::new(module)?);
+    }
     if module.named_metadata("ks.version").is_empty() {
-        kernel_args::adopt(&module);
         tidy_functions(&module);
+        older_spir::attach_metadata(&module);
+        older_spir::retype_images(&mut module)?;
+        kernel_args::adopt(&module);
+        blocks::forget_addresses(&module);
         freeze_conversions(&module);
     }
     intrinsics::lower(&module);
     builtins::lower(&module)?;
+    refuse_required_sub_group_size(&module)?;
     Ok(Program::new(events::remove(module)?)?)
 }
 
@@ -66,5 +75,19 @@ fn freeze_conversions(module: &Module) {
                 inst.replace_operand(folded, folded.ty().zero());
             }
         }
+    }
+}
+
+/// The size of sub-groups is chosen when a kernel is compiled for a device. To ignore a kernel's
+/// own demand could change its results, unless it never looks at sub-groups.
+fn refuse_required_sub_group_size(module: &Module) -> ir_core::Result<()> {
+    const DEMAND: &str = "intel_reqd_sub_group_size";
+    let observed = || module.functions().iter().any(|f| f.name().starts_with("ks.sub_group."));
+    match module.kernels().into_iter().find(|kernel| kernel.metadata(DEMAND).is_some()) {
+        Some(kernel) if observed() => {
+            let construct = format!("`{DEMAND}`, in place of the sub-group size option,");
+            Err(Error::unsupported(construct, kernel.source_loc()))
+        }
+        _ => Ok(()),
     }
 }

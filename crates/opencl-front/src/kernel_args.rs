@@ -4,7 +4,7 @@ use ir_core::abi::{DataType, ParamKind, ScalarType};
 use ir_core::kernel::{describe_kernel, signature_of};
 use ir_core::{Function, Module};
 
-const LISTS: [&str; 6] = [
+pub(crate) const LISTS: [&str; 6] = [
     "kernel_arg_addr_space",
     "kernel_arg_access_qual",
     "kernel_arg_type",
@@ -21,11 +21,14 @@ pub(crate) fn adopt(module: &Module) {
     }
 }
 
+/// What one of the [`LISTS`] says of parameter `index`.
+pub(crate) fn listed(kernel: Function<'_>, list: &str, index: usize) -> Option<String> {
+    let text = kernel.metadata(list)?.get(index)?.as_str()?.to_owned();
+    Some(text).filter(|text| !text.is_empty())
+}
+
 fn describe(kernel: Function<'_>) {
-    let entry = |list, index: usize| {
-        let text = kernel.metadata(list)?.get(index)?.as_str()?.to_owned();
-        Some(text).filter(|text| !text.is_empty())
-    };
+    let entry = |list, index| listed(kernel, list, index);
     for index in 0..kernel.params().len() {
         if let Some(name) = entry("kernel_arg_name", index) {
             kernel.attributes().of_param(index).set_string("ks.name", &name);

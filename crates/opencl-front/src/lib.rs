@@ -17,15 +17,18 @@
 
 #![forbid(unsafe_code)]
 
+mod blocks;
 mod builtins;
 mod clang;
 mod error;
 mod events;
 mod features;
+mod hints;
 mod import;
 mod intrinsics;
 mod kernel_args;
 mod mangling;
+mod older_spir;
 mod options;
 
 use ir_core::{Metadata, Module, Program};

@@ -9,13 +9,18 @@ use super::Call;
 
 pub(super) fn lower<'m>(call: &Call<'_, 'm>) -> Option<Value<'m>> {
     let b = &call.b;
-    let x = *call.args.first().filter(|_| !call.params.is_empty())?;
+    let x = *call.args.first()?;
     if !x.ty().is_float() {
-        return (call.name == "nan" && call.result.is_float()).then(|| float::nan(b, x));
+        return (call.name == "nan" && x.ty().is_int() && call.result.is_float())
+            .then(|| float::nan(b, x));
     }
     let loose = call.name.strip_prefix("native_").or(call.name.strip_prefix("half_"));
     call.inherit_float_flags(if loose.is_some() { Flags::APPROX } else { Flags::empty() });
-    let name = loose.unwrap_or(call.name);
+    let name = match (call.params, x.ty().scalar_bits()) {
+        // C's names, such as `sinf`, are not mangled. Other languages' compilers call them too.
+        ([], 32) => call.name.strip_suffix('f')?,
+        _ => loose.unwrap_or(call.name),
+    };
     if let Some((intrinsic, arity)) = intrinsic_for(name) {
         let value =
             b.elementwise(intrinsic, &(arity == call.args.len()).then(|| call.splat_args())?);
@@ -63,7 +68,7 @@ fn intrinsic_for(name: &str) -> Option<(&'static str, usize)> {
         "ceil" => ("llvm.ceil", 1),
         "fabs" => ("llvm.fabs", 1),
         "floor" => ("llvm.floor", 1),
-        "rint" => ("llvm.roundeven", 1),
+        "rint" | "nearbyint" => ("llvm.roundeven", 1),
         "round" => ("llvm.round", 1),
         "sqrt" => ("llvm.sqrt", 1),
         "trunc" => ("llvm.trunc", 1),
