@@ -10,11 +10,13 @@ use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
+use ir_core::Module;
+
 use crate::options::bad_option;
 use crate::{EXTENSIONS, Error, FEATURES, Options, Result, Standard, Warnings, hints};
 
 pub(crate) struct Output {
-    pub(crate) bitcode: Vec<u8>,
+    pub(crate) module: Module,
     pub(crate) warnings: String,
 }
 
@@ -35,11 +37,19 @@ pub(crate) fn run(name: &str, source: &[u8], options: &Options) -> Result<Output
     let output = output.map_err(|error| failed(error.to_string()))?;
     let messages = String::from_utf8_lossy(&output.stderr).trim_end().to_owned();
     match output.status.code() {
-        Some(0) => Ok(Output { bitcode: output.stdout, warnings: messages }),
+        Some(0) if output.stdout.starts_with(b"BC\xc0\xde") => {
+            // SAFETY: this is bitcode straight from LLVM's writer, in a clang that ended well.
+            #[expect(unsafe_code, reason = "the guard for damaged bitcode costs a process")]
+            let module = unsafe { Module::parse_trusted(name, output.stdout) }?;
+            Ok(Output { module, warnings: messages })
+        }
+        Some(0) => Err(failed("it wrote no bitcode".to_owned())),
         Some(1) if messages.starts_with("error: unknown") => {
             Err(failed(format!("it is not clang 22 ({messages})")))
         }
-        Some(1) => Err(Error::Source(hints::append(messages, options.standard))),
+        Some(1) if messages.contains("error") => {
+            Err(Error::Source(hints::append(messages, options.standard)))
+        }
         _ => Err(failed(format!("{}\n{messages}", output.status))),
     }
 }
@@ -133,20 +143,6 @@ fn stand_in(name: &str) -> (String, String) {
     let escaped: String = name.bytes().map(|byte| format!("\\{byte:03o}")).collect();
     let folder = if carried(folder) { folder } else { "." };
     (format!("{folder}/<source>"), format!("#line 1 \"{escaped}\"\n"))
-}
-
-/// Clang takes a mark only at the very start, and UTF-16 not at all.
-pub(crate) fn without_byte_order_mark(name: &str, source: &[u8]) -> Result<Vec<u8>> {
-    let unit: fn([u8; 2]) -> u16 = match source {
-        [0xff, 0xfe, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] => u16::from_be_bytes,
-        _ => return Ok(source.strip_prefix(b"\xef\xbb\xbf").unwrap_or(source).to_vec()),
-    };
-    let (units, rest) = source[2..].as_chunks();
-    let text = char::decode_utf16(units.iter().map(|&pair| unit(pair)));
-    let text = text.collect::<Result<String, _>>().ok().filter(|_| rest.is_empty());
-    let malformed = || Error::Source(format!("{name}: error: the file is malformed UTF-16"));
-    text.map(String::into_bytes).ok_or_else(malformed)
 }
 
 /// Starts the first clang that exists, and gives its name too.

@@ -15,8 +15,6 @@
 //! # Ok::<(), opencl_front::Error>(())
 //! ```
 
-#![forbid(unsafe_code)]
-
 mod blocks;
 mod builtins;
 mod clang;
@@ -31,7 +29,7 @@ mod mangling;
 mod older_spir;
 mod options;
 
-use ir_core::{Metadata, Module, Program};
+use ir_core::{Metadata, Program};
 
 pub use error::{Error, Result};
 pub use features::{EXTENSIONS, FEATURES};
@@ -66,12 +64,11 @@ pub fn compile_with_warnings(
     source: impl AsRef<[u8]>,
     options: &Options,
 ) -> Result<(Program, String)> {
-    let source = clang::without_byte_order_mark(name, source.as_ref())?;
-    let output = clang::run(name, &source, options)?;
-    let module = Module::parse(name, output.bitcode)?;
+    let source = source.as_ref();
+    let source = source.strip_prefix(b"\xef\xbb\xbf").unwrap_or(source);
+    let clang::Output { module, warnings } = clang::run(name, source, options)?;
     // Reports can then quote lines, although no file may hold them.
-    let record =
-        [name, &String::from_utf8_lossy(&source)].map(|it| Metadata::String(it.to_owned()));
+    let record = [name, &String::from_utf8_lossy(source)].map(|it| Metadata::String(it.to_owned()));
     module.add_named_metadata("ks.source", &record);
-    Ok((import(module)?, output.warnings))
+    Ok((import(module)?, warnings))
 }
