@@ -1,5 +1,7 @@
 //! What a target's arithmetic can do.
 
+use ir_core::{Builder, Value};
+
 /// What a target does in hardware. Whatever it lacks is expanded into operations that it has.
 ///
 /// The default is the least that any target offers: 32-bit integers and `float` arithmetic.
@@ -9,7 +11,7 @@
 /// sse2.f64 = true;
 /// sse2.i64 = true;
 /// ```
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Capabilities {
     /// It has `double` arithmetic.
@@ -22,4 +24,26 @@ pub struct Capabilities {
     pub rounding: bool,
     /// It converts between `half` and `float`.
     pub half_conversions: bool,
+    /// Emits the instructions that it has for the steps of math functions.
+    pub primitives: Option<EmitPrimitive>,
+}
+
+/// Emits a [`Primitive`] on `float` or `double` arguments with any number of lanes, or emits
+/// nothing and gives `None`. Neither that choice nor a lane's result may depend on the lane count.
+pub type EmitPrimitive = for<'m> fn(&Builder<'m>, Primitive, &[Value<'m>]) -> Option<Value<'m>>;
+
+/// A step of a math function that some processors do in one instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Primitive {
+    /// `1/√x` with a relative error below 2^-14, for subnormals too. Zeros, infinity and negative
+    /// numbers give what `rsqrt` does.
+    RsqrtEstimate,
+    /// `x·2^n`, rounded once, where `n` is a float with a finite, whole value.
+    Scale,
+    /// `⌊log₂|x|⌋` as a float: C's `logb`.
+    Exponent,
+    /// `x`, scaled by a power of two into [0.75, 1.5). It is ±1 for zeros and +∞, and NaN for
+    /// negative numbers.
+    Mantissa,
 }

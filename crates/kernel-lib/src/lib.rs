@@ -8,11 +8,13 @@ pub mod builtins;
 mod capabilities;
 mod collectives;
 mod images;
+mod math;
 mod printf;
 mod variables;
 
-pub use capabilities::Capabilities;
+pub use capabilities::{Capabilities, EmitPrimitive, Primitive};
 pub use collectives::lower_work_group_collectives;
 pub use images::{ImageOptions, lower_images};
+pub use math::expand_math;
 pub use printf::lower_printf;
 pub use variables::lower_variables;
