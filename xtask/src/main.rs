@@ -19,6 +19,8 @@ enum Task {
     Setup,
     /// Render a scene on each of this machine's instruction sets, and compare the times
     Demo(Forwarded),
+    /// Measure the error of each math function, and write the tables of docs/accuracy.md
+    Accuracy(Forwarded),
     /// Run the tests
     Test(test::Test),
     /// Check formatting, clippy and rustdoc, with warnings denied
@@ -45,6 +47,7 @@ fn main() -> Result<()> {
     match Task::parse() {
         Task::Setup => system::require(&[system::BUILD, system::TEST].concat()),
         Task::Demo(args) => args.run(&["--package", "kernelsmith", "--example", "demo"]),
+        Task::Accuracy(args) => args.run(&["--package", "math-accuracy"]),
         Task::Test(test) => test.run(),
         Task::Lint => lint::run(),
     }
