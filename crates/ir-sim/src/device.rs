@@ -1,0 +1,156 @@
+//! The interpreter as a device.
+
+use std::time::Instant;
+
+use ir_core::{Error, Function, Kernel, Result};
+use kernel_abi::{
+    Arg, CompileOptions, Device, DeviceError, DeviceInfo, Event, Executable, HostArgs, HostMemory,
+    LaunchDescription, Limits, NdRange, Printer, RawBuffer, Signature,
+};
+
+use crate::Models;
+use crate::code::Code;
+use crate::decode::decode;
+use crate::machine;
+
+/// How strict the checks are, and what declared functions mean.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// The most instructions that a work-group's work-items may run between them. Each lane of a
+    /// vector instruction counts. The default is 500 million, which takes a few seconds.
+    pub step_limit: u64,
+    /// Whether it is a race when work-items write the same value to one place. Off by default.
+    pub report_uniform_writes: bool,
+    /// The models of intrinsics.
+    pub models: Models,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { step_limit: 500_000_000, report_uniform_writes: false, models: Models::default() }
+    }
+}
+
+/// The device that interprets kernels and checks them. The [crate's docs](crate) have an example.
+///
+/// It runs on the caller's thread, in a fixed order, so a launch always has the same outcome.
+#[derive(Clone, Debug)]
+pub struct Sim {
+    info: DeviceInfo,
+    options: Options,
+    printer: Printer,
+}
+
+impl Sim {
+    /// The device, with the default [`Options`].
+    pub fn new() -> Self {
+        let mut info = DeviceInfo::new("sim", "interpreter that checks kernels as they run");
+        // The race detector numbers work-items with 32 bits.
+        info.limits.max_range_items = 1 << 31;
+        info.features.host_memory = false;
+        Self { info, options: Options::default(), printer: Printer::default() }
+    }
+
+    /// Sets the options of the kernels that are compiled from now on.
+    pub fn with_options(self, options: Options) -> Self {
+        Self { options, ..self }
+    }
+
+    /// Sets where those kernels print.
+    pub fn with_printer(self, printer: Printer) -> Self {
+        Self { printer, ..self }
+    }
+
+    /// Decodes a kernel. It is always checked, whatever `options` says.
+    pub fn compile(&self, kernel: &Kernel, options: &CompileOptions) -> Result<SimKernel> {
+        self.compile_function(kernel.to_module()?.kernel()?, kernel.signature(), options)
+    }
+
+    /// Decodes a kernel from a module for any little-endian target, such as one that a back end
+    /// has lowered. `signature` describes the parameters of `entry`.
+    ///
+    /// Sizes and pointer widths follow the module's layout. Each declared function that is called
+    /// needs an entry in [`Options::models`].
+    pub fn compile_function(
+        &self,
+        entry: Function<'_>,
+        signature: &Signature,
+        options: &CompileOptions,
+    ) -> Result<SimKernel> {
+        let (module, limits) = (entry.module(), self.info.limits.clone());
+        let sub_group_size = options.sub_group_size.unwrap_or(limits.default_sub_group_size);
+        let refuse = |construct: String| Err(Error::unsupported(construct, None));
+        if !limits.sub_group_sizes.contains(&sub_group_size) {
+            return refuse(format!("a sub-group size of {sub_group_size}"));
+        } else if module.layout().split('-').any(|part| part == "E") {
+            return refuse("simulating a big-endian module".to_owned());
+        } else if !entry.is_defined() {
+            return refuse(format!("simulating `{}`, which has no body,", entry.name()));
+        }
+        module.verify()?;
+        let mut description = LaunchDescription::new("sim", "sim", signature.clone());
+        description.checked = true;
+        description.sub_group_size = sub_group_size;
+        description.hidden.scratch = module.scratch_size()?;
+        description.hidden.fault_sites = module.fault_sites()?;
+        Ok(SimKernel {
+            code: decode(entry, signature, &self.options.models)?,
+            description,
+            limits,
+            step_limit: self.options.step_limit,
+            report_uniform_writes: self.options.report_uniform_writes,
+            printer: self.printer.clone(),
+        })
+    }
+}
+
+impl Default for Sim {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Device for Sim {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn allocate(&self, bytes: u64) -> Result<RawBuffer, DeviceError> {
+        Ok(RawBuffer::new(HostMemory::zeroed(bytes)?))
+    }
+}
+
+/// A kernel that [`Sim`] has decoded.
+///
+/// A launch with findings gives [`DeviceError::Findings`], which holds a [`Report`](crate::Report).
+/// The buffers then hold what was written: a faulty write is dropped, and a faulty read gives zero.
+pub struct SimKernel {
+    pub(crate) code: Code,
+    pub(crate) description: LaunchDescription,
+    pub(crate) limits: Limits,
+    pub(crate) step_limit: u64,
+    pub(crate) report_uniform_writes: bool,
+    printer: Printer,
+}
+
+impl Executable for SimKernel {
+    fn description(&self) -> &LaunchDescription {
+        &self.description
+    }
+
+    fn launch(&self, range: &NdRange, args: &mut [Arg<'_>]) -> Result<Event, DeviceError> {
+        let signature = &self.description.signature;
+        let geometry = range.resolve(signature, &self.limits)?;
+        let mut args = HostArgs::bind(signature, args)?;
+        let start = Instant::now();
+        machine::launch(self, geometry, &mut args, &self.printer)?;
+        Ok(Event::finished(start.elapsed()))
+    }
+}
+
+impl std::fmt::Debug for SimKernel {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "SimKernel({})", self.description.signature)
+    }
+}
