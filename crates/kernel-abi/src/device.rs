@@ -6,7 +6,7 @@ use std::io::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{Arg, DeviceError, DeviceInfo, LaunchDescription, NdRange, RawBuffer};
+use crate::{Arg, DeviceError, DeviceInfo, ImageSettings, LaunchDescription, NdRange, RawBuffer};
 
 /// Something that holds buffers and runs kernels.
 ///
@@ -69,6 +69,8 @@ pub struct CompileOptions {
     /// A range that the kernel will be launched with. A device that specialises code on the range
     /// does so now, and not in the first launch. Other ranges still work.
     pub range_hint: Option<NdRange>,
+    /// The image formats and samplers of the launch that the range hint foretells.
+    pub image_hint: ImageSettings,
     /// The room for the records of one launch's `printf` calls: 16 MiB by default. A call takes 20
     /// bytes, and 4 to 12 for each value.
     pub printf_bytes: u32,
@@ -88,6 +90,7 @@ impl Default for CompileOptions {
             sub_group_size: None,
             flush_denormals: false,
             range_hint: None,
+            image_hint: ImageSettings::default(),
             printf_bytes: 16 << 20,
         }
     }

@@ -1,8 +1,8 @@
 //! Images and samplers as arguments.
 
 use crate::{
-    Arg, DataType, DeviceError, ImageAccess, ImageDim, ImageLayout, ImageType, Param, Sampler,
-    ScalarType,
+    Arg, DataType, DeviceError, ImageAccess, ImageDim, ImageFormat, ImageLayout, ImageType, Param,
+    Sampler, ScalarType,
 };
 
 impl ImageLayout {
@@ -27,6 +27,32 @@ impl ImageLayout {
 impl From<Sampler> for Arg<'_> {
     fn from(sampler: Sampler) -> Self {
         Self::Sampler(sampler)
+    }
+}
+
+/// What a compiler can fold into code that samples in software: the formats of a launch's images
+/// and the values of its samplers, each with its parameter's position.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct ImageSettings {
+    /// The images' formats.
+    pub formats: Vec<(usize, ImageFormat)>,
+    /// The samplers.
+    pub samplers: Vec<(usize, Sampler)>,
+}
+
+impl ImageSettings {
+    /// The settings of a launch with these arguments.
+    pub fn of(args: &[Arg<'_>]) -> Self {
+        let mut settings = Self::default();
+        for (index, arg) in args.iter().enumerate() {
+            match arg {
+                Arg::Image { layout, .. } => settings.formats.push((index, layout.format())),
+                Arg::Sampler(sampler) => settings.samplers.push((index, *sampler)),
+                _ => {}
+            }
+        }
+        settings
     }
 }
 
@@ -78,7 +104,7 @@ pub(crate) fn check(
 
 #[cfg(test)]
 mod tests {
-    use crate::{ImageFormat, ParamKind, Signature};
+    use crate::{ParamKind, Signature};
 
     use super::*;
 

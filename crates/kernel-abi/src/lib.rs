@@ -33,6 +33,7 @@ pub use image::{
     Addressing, ChannelOrder, ChannelType, Filter, ImageDescriptor, ImageError, ImageFormat,
     ImageLayout, Sampler,
 };
+pub use image_arg::ImageSettings;
 pub use range::{Geometry, NdRange};
 pub use signature::{Param, ParamKind, Signature};
 pub use source_loc::SourceLoc;

@@ -4,9 +4,12 @@
 //! laid out once for the whole program, and each device keeps one block with that layout for as
 //! long as the program or any of its kernels exists.
 
+use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use serde::{Deserialize, Serialize};
+
+use crate::DeviceError;
 
 /// The layout and first contents of a program's block of variables.
 ///
@@ -83,7 +86,6 @@ impl ProgramVariables {
 }
 
 /// A device's blocks of variables, one for each program, in whatever form `B` it keeps them.
-#[derive(Debug)]
 pub struct VariableBlocks<B> {
     blocks: Mutex<Vec<(Weak<ProgramVariables>, Arc<B>)>>,
 }
@@ -94,23 +96,29 @@ impl<B> Default for VariableBlocks<B> {
     }
 }
 
+impl<B> fmt::Debug for VariableBlocks<B> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("VariableBlocks").finish_non_exhaustive()
+    }
+}
+
 impl<B> VariableBlocks<B> {
     /// The block of `program`, which `create` makes on first use. The blocks of programs that no
     /// longer exist are let go.
     pub fn get_or_create(
         &self,
         program: &Arc<ProgramVariables>,
-        create: impl FnOnce() -> B,
-    ) -> Arc<B> {
+        create: impl FnOnce() -> Result<B, DeviceError>,
+    ) -> Result<Arc<B>, DeviceError> {
         let mut blocks = self.blocks.lock().unwrap_or_else(PoisonError::into_inner);
         blocks.retain(|(owner, _)| owner.strong_count() > 0);
         let key = Arc::downgrade(program);
         if let Some((_, block)) = blocks.iter().find(|(owner, _)| owner.ptr_eq(&key)) {
-            return Arc::clone(block);
+            return Ok(Arc::clone(block));
         }
-        let block = Arc::new(create());
+        let block = Arc::new(create()?);
         blocks.push((key, Arc::clone(&block)));
-        block
+        Ok(block)
     }
 }
 
@@ -122,11 +130,11 @@ mod tests {
     fn a_block_belongs_to_one_program_and_goes_with_it() {
         let blocks = VariableBlocks::default();
         let (first, twin) = (Arc::default(), Arc::default());
-        let block = Arc::downgrade(&blocks.get_or_create(&first, || 1));
-        assert_eq!(*blocks.get_or_create(&twin, || 2), 2);
-        assert_eq!(*blocks.get_or_create(&first, || 3), 1);
+        let block = Arc::downgrade(&blocks.get_or_create(&first, || Ok(1)).unwrap());
+        assert_eq!(*blocks.get_or_create(&twin, || Ok(2)).unwrap(), 2);
+        assert_eq!(*blocks.get_or_create(&first, || Ok(3)).unwrap(), 1);
         drop(first);
-        blocks.get_or_create(&twin, || 4);
+        blocks.get_or_create(&twin, || Ok(4)).unwrap();
         assert!(block.upgrade().is_none());
     }
 }

@@ -13,7 +13,7 @@ use ir_core::{
 };
 
 /// Replaces each [`Op::Printf`] by stores to [`Op::PrintfBuffer`], and returns what is needed to
-/// read them, unless there was none. A call gives 0, or -1 when the buffer is full.
+/// read them, unless there was none. A call gives 0, or -1 once records fill `buffer_bytes`.
 ///
 /// ```
 /// let text = r#"@hello = addrspace(2) constant [4 x i8] c"hi\0A\00"
@@ -23,17 +23,18 @@ use ir_core::{
 /// }
 /// declare i32 @ks.printf(ptr addrspace(2))"#;
 /// let mut module = ir_core::Module::parse("greet.ll", text)?;
-/// let table = kernel_lib::lower_printf(&mut module)?;
+/// let table = kernel_lib::lower_printf(&mut module, 1 << 20)?;
 /// assert_eq!(table.map(|table| table.sites.len()), Some(1));
 /// # Ok::<(), ir_core::Error>(())
 /// ```
-pub fn lower_printf(module: &mut Module) -> Result<Option<Table>> {
+pub fn lower_printf(module: &mut Module, buffer_bytes: u32) -> Result<Option<Table>> {
     let calls = module.ops().into_iter().filter(|&(_, op)| op == Op::Printf);
     let calls: Vec<_> = calls.map(|(call, _)| call).collect();
     if calls.is_empty() {
         return Ok(None);
     }
     let mut table = Table::default();
+    table.capacity = buffer_bytes / 4;
     let literals = Literals::gather(module, &calls, &mut table.strings);
     for call in calls {
         let (b, args, int) = (&Builder::before(call), call.args(), module.i32());

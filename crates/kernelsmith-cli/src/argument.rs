@@ -1,13 +1,17 @@
 //! From `--arg NAME=VALUE` to a launch's arguments.
 
+use std::borrow::Cow;
 use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use kernelsmith::abi::{DataType, Device as _, Param, ParamKind, RawBuffer, ScalarType, Signature};
+use kernelsmith::abi::{
+    DataType, Device as _, Param, ParamKind, RawBuffer, Sampler, ScalarType, Signature,
+};
 use kernelsmith::{Arg, Device};
 
 use crate::array::Array;
+use crate::image::{self, Image};
 use crate::{npy, number};
 
 /// Makes one argument for each parameter from the `(NAME, VALUE)` pairs, and checks them.
@@ -52,6 +56,9 @@ pub(crate) enum Argument {
     Buffer(RawBuffer, Array),
     Null,
     Local(u64),
+    /// An image's texels on the device, and on the host.
+    Image(RawBuffer, Image),
+    Sampler(Sampler),
 }
 
 impl Argument {
@@ -59,6 +66,17 @@ impl Argument {
         let context = || format!("parameter `{}`", param.name);
         let array = match (text.split_once(':'), &param.kind) {
             _ if text == "null" => return Ok(Self::Null),
+            (Some(("image" | "zeros", _)), ParamKind::Image(ty)) => {
+                let source = text.strip_prefix("image:").unwrap_or(text);
+                let image = Image::parse(param, ty.dim, source).with_context(context)?;
+                let buffer = device.allocate(image.layout.bytes()).with_context(context)?;
+                return Ok(Self::Image(buffer, image));
+            }
+            (Some(("sampler", settings)), _) => {
+                return image::sampler(settings).map(Self::Sampler).with_context(context);
+            }
+            (_, ParamKind::Image(_)) => bail!(param.mismatch(format!("`{text}`, not image:FILE"))),
+            (Some(("image", _)), _) => bail!(param.mismatch("an image")),
             (Some(("local", bytes)), _) => {
                 let invalid = || param.mismatch(format!("`{text}`, which lacks a count of bytes"));
                 return bytes.parse().map(Self::Local).map_err(|_| invalid().into());
@@ -98,24 +116,38 @@ impl Argument {
             Self::Buffer(buffer, _) => buffer.into(),
             Self::Null => Arg::Null,
             Self::Local(bytes) => Arg::Local(*bytes),
+            Self::Image(buffer, image) => image.layout.view(buffer),
+            Self::Sampler(sampler) => Arg::Sampler(*sampler),
         }
     }
 
     /// Gives a buffer its starting contents.
     pub(crate) fn upload(&self) -> Result<()> {
-        let Self::Buffer(buffer, array) = self else { return Ok(()) };
+        let (Self::Buffer(buffer, array) | Self::Image(buffer, Image { texels: array, .. })) = self
+        else {
+            return Ok(());
+        };
         Ok(buffer.write(&array.data)?)
     }
 
     pub(crate) fn has_result(&self) -> bool {
-        matches!(self, Self::Buffer(..))
+        matches!(self, Self::Buffer(..) | Self::Image(..))
     }
 
-    /// What the launch left in a buffer. This takes the place of its starting contents.
-    pub(crate) fn download(&mut self) -> Result<&Array> {
-        let Self::Buffer(buffer, array) = self else { bail!("only a buffer has a result") };
-        buffer.read(&mut array.data)?;
-        Ok(array)
+    /// What the launch left in a buffer or an image, as it came in or else `as_picture`. This
+    /// takes the place of its starting contents.
+    pub(crate) fn download(&mut self, as_picture: bool) -> Result<Cow<'_, Array>> {
+        match self {
+            Self::Buffer(buffer, array) => {
+                buffer.read(&mut array.data)?;
+                Ok(Cow::Borrowed(array))
+            }
+            Self::Image(buffer, image) => {
+                buffer.read(&mut image.texels.data)?;
+                Ok(Cow::Owned(if as_picture { image.to_picture() } else { image.to_array() }))
+            }
+            _ => bail!("only a buffer or an image has a result"),
+        }
     }
 }
 

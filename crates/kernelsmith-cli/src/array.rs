@@ -9,7 +9,7 @@ use crate::npy::Dtype;
 use crate::number;
 
 /// Little-endian items in C order.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Array {
     pub(crate) dtype: Dtype,
     pub(crate) shape: Vec<usize>,

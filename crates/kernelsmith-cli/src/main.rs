@@ -4,6 +4,7 @@ mod argument;
 mod array;
 mod commands;
 mod emit;
+mod image;
 mod npy;
 mod number;
 mod options;

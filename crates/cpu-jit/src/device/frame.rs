@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use ir_core::abi::printf::Table;
 use ir_core::abi::{
     DeviceError, HostArg, HostArgs, LaunchDescription, Limits, Param, ParamKind, Printer, Region,
     Slot,
@@ -30,13 +31,15 @@ pub(super) struct Frame {
 }
 
 impl Frame {
-    /// `own_bytes` is what the compiled code itself needs of each worker's memory.
+    /// `own_bytes` is what the compiled code itself needs of each worker's memory, and `variables`
+    /// is the address of the program's block.
     pub(super) fn new(
         description: &LaunchDescription,
         limits: &Limits,
         args: &mut HostArgs<'_>,
         tiling: &Tiling,
         own_bytes: u64,
+        variables: u64,
     ) -> Result<Self, DeviceError> {
         let (params, hidden) = (&description.signature.params, &description.hidden);
         check_local_memory(&args.args, limits)?;
@@ -98,10 +101,11 @@ impl Frame {
                     let bytes = hidden.scratch.bytes(groups, groups.saturating_mul(items));
                     frame.add_block(slot, bytes.unwrap_or(u64::MAX))?
                 }
-                Slot::PrintfBuffer | Slot::Variables => {
-                    let reason = format!("the CPU cannot fill the hidden argument {slot:?}");
-                    return Err(DeviceError::Description(reason));
+                Slot::PrintfBuffer => {
+                    let table = description.printf.as_ref();
+                    frame.add_printf_buffer(table.unwrap_or(&Table::default()))?
                 }
+                Slot::Variables => variables,
             };
             frame.slots.push(filled);
         }
@@ -121,8 +125,13 @@ impl Frame {
     pub(super) fn finish(
         self,
         description: &LaunchDescription,
-        _printer: &Printer,
+        printer: &Printer,
     ) -> Result<(), DeviceError> {
+        if let Some((table, buffer)) =
+            description.printf.as_ref().zip(self.block(Slot::PrintfBuffer))
+        {
+            table.decode(bytemuck::cast_slice(buffer)).print(printer);
+        }
         let record = self.block(Slot::FaultRecord).map_or(&[][..], bytemuck::cast_slice);
         match description.hidden.fault(record, |param| self.size_of(param)) {
             Some(fault) => Err(Box::new(fault).into()),
@@ -149,6 +158,14 @@ impl Frame {
         let offset = self.worker_bytes;
         self.worker_bytes += bytes.next_multiple_of(ALIGN as u64);
         offset
+    }
+
+    fn add_printf_buffer(&mut self, table: &Table) -> Result<u64, DeviceError> {
+        let (mut block, header) = (Block::zeroed(table.buffer_bytes())?, table.header());
+        block[..size_of_val(&header)].copy_from_slice(bytemuck::cast_slice(&header));
+        let address = block.address();
+        self.hidden.push((Slot::PrintfBuffer, block));
+        Ok(address)
     }
 
     fn add_block(&mut self, slot: Slot, bytes: u64) -> Result<u64, DeviceError> {

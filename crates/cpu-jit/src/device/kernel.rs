@@ -6,8 +6,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
 use ir_core::Kernel;
-use ir_core::abi::{Arg, DeviceError, Event, Executable, HostArgs, LaunchDescription, NdRange};
-use rustc_hash::FxHashMap;
+use ir_core::abi::{
+    Arg, DeviceError, Event, Executable, HostArgs, ImageSettings, LaunchDescription, NdRange,
+    ParamKind,
+};
+use rustc_hash::{FxHashMap, FxHashSet};
 use spmd_vectorize::{Assumptions, Vectorized};
 
 use super::call::Call;
@@ -19,6 +22,8 @@ use crate::{Code, Engine, Result};
 
 /// A program that keeps changing its group size gets general code after this many variants.
 const MAX_VARIANTS: usize = 16;
+/// One that keeps changing its image formats or samplers gets it after this many.
+const MAX_IMAGE_SETTINGS: usize = 4;
 
 /// A kernel that [`Cpu::compile`] made. [`Executable`] launches it, from any number of threads.
 pub struct CpuKernel {
@@ -34,7 +39,16 @@ pub struct CpuKernel {
 struct Variants {
     /// What the first variant starts from. Later ones lower the kernel again.
     lowered: Option<Lowered>,
-    compiled: FxHashMap<Assumptions, Arc<Variant>>,
+    compiled: FxHashMap<(Assumptions, ImageSettings), Arc<Variant>>,
+}
+
+impl Variants {
+    /// `wanted`, or no settings at all if it would be one too many.
+    fn admit(&self, wanted: ImageSettings) -> ImageSettings {
+        let known: FxHashSet<_> = self.compiled.keys().map(|(_, settings)| settings).collect();
+        let has_room = known.len() < MAX_IMAGE_SETTINGS || known.contains(&wanted);
+        if has_room { wanted } else { ImageSettings::default() }
+    }
 }
 
 struct Variant {
@@ -58,31 +72,40 @@ impl CpuKernel {
         let hint = this.options.compile.range_hint;
         let resolve =
             |range: NdRange| range.resolve(kernel.signature(), &this.cpu.info.limits).ok();
-        if let Some(geometry) = hint.and_then(resolve) {
-            this.variant(&Tiling::new(&geometry, this.observes_groups, 1).assume)?;
+        let images = this.options.compile.image_hint.clone();
+        let mut kinds = kernel.signature().params.iter().map(|param| &param.kind);
+        let foreseen = images != ImageSettings::default()
+            || !kinds.any(|kind| matches!(kind, ParamKind::Image(_) | ParamKind::Sampler));
+        if let Some(geometry) = hint.and_then(resolve).filter(|_| foreseen) {
+            this.variant(&Tiling::new(&geometry, this.observes_groups, 1).assume, images)?;
         }
         Ok(this)
     }
 
-    fn variant(&self, wanted: &Assumptions) -> Result<Arc<Variant>> {
+    fn variant(&self, wanted: &Assumptions, images: ImageSettings) -> Result<Arc<Variant>> {
         let mut variants = self.variants.lock().unwrap_or_else(PoisonError::into_inner);
-        let general = Assumptions::default();
-        let full = variants.compiled.len() >= MAX_VARIANTS;
-        let assume =
-            if full && !variants.compiled.contains_key(wanted) { &general } else { wanted };
-        if let Some(variant) = variants.compiled.get(assume) {
+        let mut key = (*wanted, variants.admit(images));
+        if variants.compiled.len() >= MAX_VARIANTS && !variants.compiled.contains_key(&key) {
+            key = Default::default();
+        }
+        if let Some(variant) = variants.compiled.get(&key) {
             return Ok(Arc::clone(variant));
         }
+        let (assume, images) = &key;
         let lowered = match variants.lowered.take() {
-            Some(lowered) => lowered,
-            None => pipeline::lower(&self.kernel, &self.options, &mut |_, _| ())?,
+            Some(lowered) if *images == self.options.compile.image_hint => lowered,
+            _ => {
+                let mut options = self.options.clone();
+                options.compile.image_hint = images.clone();
+                pipeline::lower(&self.kernel, &options, &mut |_, _| ())?
+            }
         };
         let compiled = lowered.specialize(*assume, &mut |_, _| ())?;
         let object = compiled.module.into_object(&self.options.isa.target())?;
         // SAFETY: the object comes straight from LLVM, and loading it runs none of its code.
         let code = unsafe { Engine::new().load(&object) }?;
         let variant = Arc::new(Variant { code, vectorized: compiled.vectorized });
-        variants.compiled.insert(*assume, Arc::clone(&variant));
+        variants.compiled.insert(key, Arc::clone(&variant));
         Ok(variant)
     }
 }
@@ -107,14 +130,18 @@ impl Executable for CpuKernel {
     ) -> Result<Event, DeviceError> {
         let (description, limits) = (&self.description, &self.cpu.info.limits);
         let geometry = range.resolve(&description.signature, limits)?;
+        let images = ImageSettings::of(args);
         let mut args = HostArgs::bind(&description.signature, args)?;
         let mut tiling = Tiling::new(&geometry, self.observes_groups, self.cpu.workers.count());
         let backend = |error: crate::Error| DeviceError::Backend(error.into());
-        let variant = self.variant(&tiling.assume).map_err(backend)?;
+        let variant = self.variant(&tiling.assume, images).map_err(backend)?;
         let entry = variant.code.address(&description.entry).map_err(backend)?;
 
         let own_bytes = variant.vectorized.worker_bytes(tiling.local_size());
-        let frame = Frame::new(description, limits, &mut args, &tiling, own_bytes)?;
+        let block = self.kernel.variables().map(|all| self.cpu.variables.get(all)).transpose()?;
+        let variables = block.as_ref().map(|block| block.lock());
+        let address = variables.as_ref().map_or(0, |variables| variables.address());
+        let frame = Frame::new(description, limits, &mut args, &tiling, own_bytes, address)?;
         tiling.grid.memory_bytes = frame.worker_bytes();
         let call = Call {
             entry,

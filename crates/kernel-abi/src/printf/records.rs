@@ -1,6 +1,6 @@
 //! The buffer that a compiled kernel prints to.
 //!
-//! It is an array of 32-bit words: a [`header`], then one record for each call.
+//! It is an array of 32-bit words: a [`header`](mod@header), then one record for each call.
 //!
 //! | Words | Meaning |
 //! | --- | --- |
@@ -30,6 +30,8 @@ pub mod header {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Table {
+    /// The number of words that one launch's records may take.
+    pub capacity: u32,
     /// The kernel's string literals, each followed by a zero byte.
     pub strings: Vec<u8>,
     /// The types of each call's arguments after the format.
@@ -42,11 +44,16 @@ impl Table {
     /// Stands for an offset in [`strings`](Self::strings) when a pointer is to none of them.
     pub const NO_STRING: u32 = u32::MAX;
 
-    /// An empty buffer with `bytes` of room for records.
-    pub fn new_buffer(bytes: u32) -> Vec<u32> {
-        let mut buffer = vec![0; header::WORDS + bytes as usize / 4];
-        buffer[header::CAPACITY] = bytes / 4;
-        buffer
+    /// The size of a launch's buffer, which is zeroed but for its [`header`](Self::header).
+    pub fn buffer_bytes(&self) -> u64 {
+        4 * (header::WORDS as u64 + u64::from(self.capacity))
+    }
+
+    /// The words that a launch's buffer starts with.
+    pub fn header(&self) -> [u32; header::WORDS] {
+        let mut words = [0; header::WORDS];
+        words[header::CAPACITY] = self.capacity;
+        words
     }
 
     /// The text of the records in `buffer`, whatever it holds.

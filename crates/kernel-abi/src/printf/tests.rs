@@ -90,7 +90,7 @@ fn formats_that_do_not_suit_their_arguments_are_named() {
 #[test]
 fn records_are_sorted_by_work_item_and_may_be_cut_short() {
     let sites = vec![vec![ArgType { kind: ArgKind::Int(32), lanes: 1 }]];
-    let table = Table { strings: b"%d \0".into(), sites };
+    let table = Table { capacity: 23, strings: b"%d \0".into(), sites };
     let records = [[1, 0, 1, 0, 0, 30], [1, 5, 0, 0, 0, 10], [1, 5, 0, 0, 0, 20]];
     let buffer = [&[64, 18, 2, 0], records.as_flattened(), &[1, 0, 0, 0, 0]].concat();
     assert_eq!(table.decode(&buffer), Output { text: b"10 20 30 ".into(), lost_calls: 2 });

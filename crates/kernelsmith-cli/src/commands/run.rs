@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use kernelsmith::abi::{Printer, Signature};
+use kernelsmith::abi::{ImageSettings, Printer, Signature};
 use kernelsmith::cpu::Cpu;
 use kernelsmith::{CompiledKernel, Device, NdRange};
 
@@ -24,6 +24,11 @@ Values:
   zeros:COUNT[:TYPE]          a buffer of zeros; COUNT may be a shape, such as 480,640
   null                        a null pointer
   local:BYTES                 local memory
+  image:FILE[,FLAG]...        a PNG, or a .npy array with its channels last
+  image:zeros:SHAPE[,FLAG]... a blank image, such as image:zeros:480,640,unorm8
+                              flags: normalized or integer; r, rg, rgba or bgra; a channel type
+  sampler:FILTER,MODE[,normalized]
+                              nearest or linear; none, clamp, clamp-to-edge, repeat or mirrored-repeat
 
 Examples:
   kernelsmith run saxpy.cl --global 1000 --arg a=2 --arg x=x.npy --arg y=y.npy --out y=result.npy
@@ -84,7 +89,9 @@ impl Run {
         }
         self.outs.iter().try_for_each(|(_, path)| Outputs::check(path))?;
 
-        let options = self.codegen.options(&self.source, Some(range))?;
+        let mut options = self.codegen.options(&self.source, Some(range))?;
+        let args: Vec<_> = arguments.iter().map(Argument::as_arg).collect();
+        options.image_hint = ImageSettings::of(&args);
         let start = Instant::now();
         let compiled = device.compile_with(&kernel, &options)?;
         let compile_time = loading + start.elapsed();
@@ -140,8 +147,9 @@ impl Run {
     ) -> Result<()> {
         for (name, path) in &self.outs {
             let index = result_index(signature, arguments, name)?;
-            let array = arguments[index].download()?;
-            if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("png")) {
+            let is_png = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("png"));
+            let array = &*arguments[index].download(is_png)?;
+            if is_png {
                 let param = &signature.params[index];
                 outputs.stage(path, |file| picture::write(file, array, param, &self.global.0))?;
             } else {
@@ -150,7 +158,7 @@ impl Run {
         }
         for name in &self.prints {
             let index = result_index(signature, arguments, name)?;
-            let array = arguments[index].download()?;
+            let array = arguments[index].download(false)?;
             console.print_line(format_args!("{} = {array}", signature.params[index].name))?;
         }
         Ok(())
