@@ -36,12 +36,14 @@ mod prepare;
 mod regions;
 mod remark;
 mod slots;
+mod split_masks;
 mod width;
 
 use ir_core::kernel::{SubGroupQuery, WorkItem};
 use ir_core::{AddressSpace, Module, Op, Result};
 pub use options::{Assumptions, Options};
 pub use remark::{Remark, RemarkKind};
+pub use split_masks::split_masks;
 
 /// The name of the function that [`vectorize`] makes. In C, it is
 ///

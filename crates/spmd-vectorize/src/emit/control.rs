@@ -216,6 +216,9 @@ impl<'a, 'm> Emitter<'a, 'm> {
     }
 
     /// Records that the lanes of `mask` take an edge, and gives them the phis' values.
+    ///
+    /// The block's other lanes get those values too, which is cheaper. If they ever arrive, their
+    /// own edge overwrites them.
     fn edge(&self, from: usize, to: usize, mask: Mask<'m>) {
         let (b, goes_back) = (self.b, to <= from);
         let others_arrive = !goes_back && self.schedule().is_join(to);
@@ -240,7 +243,7 @@ impl<'a, 'm> Emitter<'a, 'm> {
                 let blends = others_arrive && shape == Shape::Varying;
                 b.store(
                     variable,
-                    if blends { mask.blend(b, part, b.load(ty, variable)) } else { part },
+                    if blends { self.mask.blend(b, part, b.load(ty, variable)) } else { part },
                 );
             }
         }
