@@ -6,6 +6,7 @@
 
 use ir_core::kernel::MathFn;
 use ir_core::{BinaryOp, CastOp, FloatPredicate, IntPredicate, Op, Ordering, RmwOp, SourceLoc};
+use kernel_abi::printf::ArgType;
 
 use crate::machine::Call;
 use crate::models::LaneFn;
@@ -143,6 +144,8 @@ pub(crate) struct Operation {
     pub(crate) op: Op,
     pub(crate) result: Lanes,
     pub(crate) args: Vec<Lanes>,
+    /// What `printf` takes each argument for. It is empty for other operations.
+    pub(crate) printf_types: Vec<ArgType>,
 }
 
 /// What carries out an [`Operation`] that involves only its own work-item.

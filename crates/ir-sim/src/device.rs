@@ -1,17 +1,19 @@
 //! The interpreter as a device.
 
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
 use ir_core::{Error, Function, Kernel, Result};
 use kernel_abi::{
     Arg, CompileOptions, Device, DeviceError, DeviceInfo, Event, Executable, HostArgs, HostMemory,
-    LaunchDescription, Limits, NdRange, Printer, RawBuffer, Signature,
+    LaunchDescription, Limits, NdRange, Printer, ProgramVariables, RawBuffer, Signature,
+    VariableBlocks,
 };
 
 use crate::Models;
 use crate::code::Code;
 use crate::decode::decode;
-use crate::machine;
+use crate::machine::{self, SavedVariables};
 
 /// How strict the checks are, and what declared functions mean.
 #[derive(Clone, Debug)]
@@ -40,6 +42,7 @@ pub struct Sim {
     info: DeviceInfo,
     options: Options,
     printer: Printer,
+    variables: Arc<VariableBlocks<Mutex<SavedVariables>>>,
 }
 
 impl Sim {
@@ -49,7 +52,12 @@ impl Sim {
         // The race detector numbers work-items with 32 bits.
         info.limits.max_range_items = 1 << 31;
         info.features.host_memory = false;
-        Self { info, options: Options::default(), printer: Printer::default() }
+        Self {
+            info,
+            options: Options::default(),
+            printer: Printer::default(),
+            variables: Arc::default(),
+        }
     }
 
     /// Sets the options of the kernels that are compiled from now on.
@@ -64,7 +72,7 @@ impl Sim {
 
     /// Decodes a kernel. It is always checked, whatever `options` says.
     pub fn compile(&self, kernel: &Kernel, options: &CompileOptions) -> Result<SimKernel> {
-        self.compile_function(kernel.to_module()?.kernel()?, kernel.signature(), options)
+        self.build(kernel.to_module()?.kernel()?, kernel.signature(), kernel.variables(), options)
     }
 
     /// Decodes a kernel from a module for any little-endian target, such as one that a back end
@@ -76,6 +84,16 @@ impl Sim {
         &self,
         entry: Function<'_>,
         signature: &Signature,
+        options: &CompileOptions,
+    ) -> Result<SimKernel> {
+        self.build(entry, signature, None, options)
+    }
+
+    fn build(
+        &self,
+        entry: Function<'_>,
+        signature: &Signature,
+        program: Option<&Arc<ProgramVariables>>,
         options: &CompileOptions,
     ) -> Result<SimKernel> {
         let (module, limits) = (entry.module(), self.info.limits.clone());
@@ -94,13 +112,17 @@ impl Sim {
         description.sub_group_size = sub_group_size;
         description.hidden.scratch = module.scratch_size()?;
         description.hidden.fault_sites = module.fault_sites()?;
+        let shared = program.map_or(&[][..], |program| &program.variables);
         Ok(SimKernel {
-            code: decode(entry, signature, &self.options.models)?,
+            code: decode(entry, signature, shared, &self.options.models)?,
             description,
             limits,
             step_limit: self.options.step_limit,
             report_uniform_writes: self.options.report_uniform_writes,
+            printf_bytes: options.printf_bytes,
             printer: self.printer.clone(),
+            program: program.cloned(),
+            variables: Arc::clone(&self.variables),
         })
     }
 }
@@ -131,7 +153,10 @@ pub struct SimKernel {
     pub(crate) limits: Limits,
     pub(crate) step_limit: u64,
     pub(crate) report_uniform_writes: bool,
+    pub(crate) printf_bytes: u32,
     printer: Printer,
+    program: Option<Arc<ProgramVariables>>,
+    variables: Arc<VariableBlocks<Mutex<SavedVariables>>>,
 }
 
 impl Executable for SimKernel {
@@ -143,8 +168,16 @@ impl Executable for SimKernel {
         let signature = &self.description.signature;
         let geometry = range.resolve(signature, &self.limits)?;
         let mut args = HostArgs::bind(signature, args)?;
+        let block = match &self.program {
+            Some(program) => {
+                let unused = || Ok(Mutex::new(vec![None; program.variables.len()]));
+                self.variables.get_or_create(program, unused)?
+            }
+            None => Arc::default(),
+        };
+        let mut variables = block.lock().unwrap_or_else(PoisonError::into_inner);
         let start = Instant::now();
-        machine::launch(self, geometry, &mut args, &self.printer)?;
+        machine::launch(self, geometry, &mut args, &mut variables, &self.printer)?;
         Ok(Event::finished(start.elapsed()))
     }
 }

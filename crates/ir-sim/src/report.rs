@@ -95,6 +95,9 @@ pub enum FindingKind {
     UninitializedOutput,
     /// A write to constant memory, or to a slice that was lent only for reading.
     ConstantWrite,
+    /// An image is used with the functions for another channel type, or is sampled at a coordinate
+    /// that is not finite.
+    ImageMisuse,
     /// A work-group ran past [`Options::step_limit`](crate::Options::step_limit).
     StepLimit,
     /// Control came to `unreachable` or to a trap.

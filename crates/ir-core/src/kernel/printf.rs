@@ -2,7 +2,10 @@
 
 use kernel_abi::printf::{self, ArgKind, ArgType};
 
-use crate::{AddressSpace, Global, Inst, Type, TypeKind};
+use crate::{AddressSpace, Global, Inst, Type, TypeKind, Value};
+
+/// A larger constant is data, and not worth copying in case it is printed.
+const MAX_LITERAL: u64 = 1 << 20;
 
 /// Checks a call's arguments, against its format too if that is a literal. On failure, names the
 /// construct.
@@ -32,9 +35,33 @@ impl Type<'_> {
 }
 
 impl Global<'_> {
-    /// The bytes of an array of them in constant memory, which `printf` can take for a string.
+    /// The bytes of a constant that has arrays of them, which `printf` can take for strings. Its
+    /// other members count as zeros.
     pub fn string_literal(self) -> Option<Vec<u8>> {
         let constant = self.ty().address_space() == Some(AddressSpace::Constant.into());
-        self.initializer().filter(|_| constant)?.const_bytes()
+        let value = self.initializer().filter(|value| constant && holds_text(value.ty()))?;
+        let mut bytes = vec![0; Some(value.ty().size()).filter(|&n| n <= MAX_LITERAL)? as usize];
+        copy_text(value, &mut bytes);
+        Some(bytes)
+    }
+}
+
+fn holds_text(ty: Type<'_>) -> bool {
+    match ty.kind() {
+        TypeKind::Array { element, .. } => holds_text(element),
+        TypeKind::Struct { fields, .. } => fields.into_iter().any(holds_text),
+        kind => kind == TypeKind::Int(8),
+    }
+}
+
+fn copy_text(value: Value<'_>, bytes: &mut [u8]) {
+    if let Some(byte) = value.const_u64() {
+        bytes[0] = byte as u8;
+    }
+    for index in 0..value.ty().member_count() {
+        let member = value.const_member(index).filter(|member| holds_text(member.ty()));
+        if let Some((member, offset)) = member.zip(value.ty().member_offset(index)) {
+            copy_text(member, &mut bytes[offset as usize..]);
+        }
     }
 }

@@ -3,20 +3,39 @@
 use ir_core::{
     AddressSpace, BinaryOp, CastOp, Global, InstKind, Module, Result, TypeKind, Value, ValueKind,
 };
+use kernel_abi::Variable;
 use num_bigint::BigInt;
 
 use super::{Decoder, shape};
 use crate::arithmetic::int;
 use crate::code::{Cell, mask, signed};
-use crate::object::{Content, Object};
+use crate::object::{Content, Object, Role};
 
 const MAX_VARIABLE_BYTES: u64 = 1 << 30;
 
 impl<'m> Decoder<'m> {
-    /// Gives every variable an object, and then the bytes that it starts with.
-    pub(super) fn variables(&mut self, module: &'m Module) -> Result<()> {
+    /// Gives every variable an object, and then the bytes that it starts with. The `shared` ones
+    /// come first, even those that the module lacks, which another kernel may leave a pointer to.
+    pub(super) fn variables(&mut self, module: &'m Module, shared: &[Variable]) -> Result<()> {
+        let is_own =
+            |name: &str| !name.starts_with("llvm.") && shared.iter().all(|it| it.name != name);
+        let own = module.globals().into_iter().filter(|global| is_own(&global.name()));
         let mut initialised = Vec::new();
-        for global in module.globals().into_iter().filter(|g| !g.name().starts_with("llvm.")) {
+        for global in shared.iter().map(|it| module.global(&it.name).ok_or(it)).chain(own.map(Ok)) {
+            let global = match global {
+                Ok(global) => global,
+                Err(absent) => {
+                    let space = if absent.read_only {
+                        AddressSpace::Constant
+                    } else {
+                        AddressSpace::Global
+                    };
+                    let content = Content::All(Role::Unknown);
+                    let object = Object::new(absent.name.clone(), space, 0, content);
+                    self.object(object, module.ptr_in(space))?;
+                    continue;
+                }
+            };
             let (ty, space) = (global.value_type(), space_of(global));
             if ty.size() > MAX_VARIABLE_BYTES {
                 return Err(self.unsupported(format!("a variable as large as `{}`", global.name())));

@@ -58,7 +58,9 @@ impl<'m> Decoder<'m> {
         if matches!(op, Op::Barrier(_)) && call.op().is_none() {
             args = vec![Lanes { reg: self.number(0b111), count: 1, width: 32, float: false }];
         }
-        Ok(Operation { op, result: self.lanes(dst, call.ty())?, args }.into())
+        let printed = call.args().into_iter().filter(|_| op == Op::Printf);
+        let printf_types = printed.map_while(|arg| arg.ty().as_printf_arg()).collect();
+        Ok(Operation { op, result: self.lanes(dst, call.ty())?, args, printf_types }.into())
     }
 
     fn math(&mut self, function: MathFn, dst: Reg, call: Inst<'m>) -> Result<()> {

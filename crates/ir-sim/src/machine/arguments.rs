@@ -4,7 +4,7 @@ use ir_core::AddressSpace;
 use kernel_abi::{DeviceError, Geometry, HostArg, HostArgs};
 
 use super::storage::Storage;
-use super::{Clock, Findings, Machine, WorkGroup};
+use super::{Clock, Findings, Machine, SavedVariables, WorkGroup};
 use crate::SimKernel;
 use crate::code::{Cell, ParamSlot};
 use crate::object::ObjectId;
@@ -17,6 +17,7 @@ impl<'k> Machine<'k> {
         kernel: &'k SimKernel,
         geometry: Geometry,
         args: &mut HostArgs<'_>,
+        variables: &SavedVariables,
     ) -> Result<Self, DeviceError> {
         let code = &kernel.code;
         let regions = args.regions.iter().map(|region| Storage::holding(region.bytes().to_vec()));
@@ -32,11 +33,10 @@ impl<'k> Machine<'k> {
             steps_left: 0,
             findings: Findings::default(),
             fault_record: vec![0; kernel.description.hidden.fault_record_words()],
-            printed: Vec::new(),
+            printed: Default::default(),
+            images: Default::default(),
         };
-        for (id, bytes) in &code.variables {
-            machine.give_storage(*id, bytes.clone());
-        }
+        machine.allocate_variables(variables);
         for (slot, arg) in code.params.iter().zip(&args.args) {
             let is_lent_for_reading = match *arg {
                 HostArg::Memory { region, .. } => args.regions[region].bytes_mut().is_none(),
@@ -68,7 +68,10 @@ impl<'k> Machine<'k> {
                 }
                 return;
             }
-            HostArg::Image { .. } | HostArg::Sampler(_) => return,
+            HostArg::Sampler(sampler) => {
+                self.registers[slot.reg as usize] = Cell::new(sampler.bits().into());
+                return;
+            }
             _ if slot.object == 0 => return,
             HostArg::Value(bytes) => self.give_storage(slot.object, bytes.to_vec()),
             HostArg::Memory { region, ref bytes } => {
@@ -76,6 +79,10 @@ impl<'k> Machine<'k> {
                 object.size = bytes.len() as u64;
                 // A sub-range is only as aligned as its place in the buffer.
                 object.address += bytes.start as u64 % 128;
+            }
+            HostArg::Image { layout, region, ref bytes } => {
+                (object.storage, object.start, object.size) = (region, bytes.start, layout.bytes());
+                self.images.insert(slot.object, layout);
             }
             HostArg::Null => object.address = 0,
             HostArg::Local(bytes) => object.size = bytes,
@@ -87,7 +94,7 @@ impl<'k> Machine<'k> {
         Cell { bits: self.objects[origin as usize].address, undefined: 0, origin }
     }
 
-    fn give_storage(&mut self, id: ObjectId, bytes: Vec<u8>) {
+    pub(super) fn give_storage(&mut self, id: ObjectId, bytes: Vec<u8>) {
         let object = &mut self.objects[id as usize];
         (object.storage, object.size) = (self.storages.len(), bytes.len() as u64);
         self.storages.push(Storage::holding(bytes));

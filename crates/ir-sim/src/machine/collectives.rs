@@ -26,7 +26,7 @@ impl Operation {
 impl Machine<'_> {
     /// Carries out `operation` for `threads`, which are in the order of their ids.
     pub(super) fn meet(&mut self, operation: &Operation, threads: &mut [&mut Thread]) {
-        let Operation { op, result, ref args } = *operation;
+        let Operation { op, result, ref args, .. } = *operation;
         let group = operation.group();
         let column = |threads: &[&mut Thread], arg: usize, lane: u32| -> Vec<Cell> {
             let reg = args.get(arg).filter(|arg| lane < arg.count).map(|arg| arg.reg + lane);
@@ -36,6 +36,8 @@ impl Machine<'_> {
         if matches!(op, Op::Barrier(_)) || group == Group::Work {
             let asked = || column(threads, 0, 0).iter().fold(ALL_FENCES, |all, it| all & it.bits);
             let fences = if matches!(op, Op::Barrier(_)) { asked() } else { ALL_FENCES };
+            // Images lie in global memory, so their fence counts as its fence.
+            let fences = if self.images.is_empty() { fences } else { fences | (fences & 4) >> 1 };
             let mut views: Vec<_> = threads.iter_mut().map(|it| &mut it.state.view).collect();
             self.clock.barrier(&mut views, group == Group::Work, fences);
         }

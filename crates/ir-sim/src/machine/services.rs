@@ -15,6 +15,9 @@ pub(crate) fn service_for(op: Op) -> Option<Service> {
         Op::BufferBytes | Op::WritableBytes => buffer_bytes,
         Op::Scratch => |call| call.give(0, call.machine.pointer_to(call.machine.code.scratch)),
         Op::Fault => record_fault,
+        Op::Image(_) => super::images::serve,
+        Op::Sampler => |call| call.give(0, call.arg(0)),
+        Op::Printf => super::printf::serve,
         _ => return None,
     })
 }
