@@ -101,6 +101,12 @@ impl Module {
                     open.pop();
                     Metadata::Tuple(items)
                 }
+                // LLVM wraps a tuple of one constant as that constant.
+                LLVMMetadataKind::LLVMConstantAsMetadataMetadataKind => {
+                    let mut item = raw;
+                    LLVMGetMDNodeOperands(raw, &mut item);
+                    Metadata::Tuple(vec![self.read(item, open, budget)])
+                }
                 _ => Metadata::Other,
             }
         }

@@ -132,3 +132,13 @@ fn a_syntax_error_names_its_line() {
     let error = Module::parse("bad.ll", "\n\ndefine nonsense").unwrap_err();
     assert!(error.to_string().starts_with("bad.ll:3:"), "{error}");
 }
+
+#[test]
+fn a_tuple_of_one_constant_reads_back() {
+    let text = "declare !size !0 void @f()\n!sizes = !{!0}\n!0 = !{i32 16}";
+    let module = Module::parse("sizes.ll", text).unwrap();
+    let attached = module.function("f").unwrap().metadata("size").unwrap();
+    for tuple in [&attached, &module.named_metadata("sizes")[0]] {
+        assert_eq!(tuple[0].as_constant(), Some(module.i32().const_int(16)));
+    }
+}
