@@ -78,7 +78,10 @@ const FIXED_ARGUMENTS: &[&str] = &[
     "-ferror-limit",
     "20",
     "-D__OPENCL_VERSION__=300",
-    // Older compilers only warned of these.
+];
+
+/// Older compilers only warned of these.
+const LENIENCE: &[&str] = &[
     "-Wno-error=incompatible-pointer-types",
     "-Wno-error=int-conversion",
     "-Wno-error=implicit-int",
@@ -87,6 +90,11 @@ const FIXED_ARGUMENTS: &[&str] = &[
 
 fn arguments(path: &str, options: &Options) -> Result<Vec<OsString>> {
     let mut args: Vec<OsString> = FIXED_ARGUMENTS.iter().map(OsString::from).collect();
+    match options.warnings {
+        Warnings::Ignore => args.extend(LENIENCE.iter().chain(&["-w"]).map(OsString::from)),
+        Warnings::Report => args.extend(LENIENCE.iter().map(OsString::from)),
+        Warnings::Deny => args.push("-Werror".into()),
+    }
     args.push(format!("-cl-std=CL{}", options.standard).into());
     let features = FEATURES.iter().filter(|_| options.standard >= Standard::V2_0);
     let enabled: String = EXTENSIONS.iter().chain(features).map(|it| format!(",+{it}")).collect();
@@ -95,8 +103,6 @@ fn arguments(path: &str, options: &Options) -> Result<Vec<OsString>> {
     let fuses =
         options.mad_enable || options.unsafe_math_optimizations || options.fast_relaxed_math;
     let switches = [
-        (options.warnings == Warnings::Ignore, "-w"),
-        (options.warnings == Warnings::Deny, "-Werror"),
         (options.single_precision_constant, "-cl-single-precision-constant"),
         (options.denorms_are_zero, "-fdenormal-fp-math-f32=preserve-sign"),
         (options.correctly_rounded_divide_sqrt, "-cl-fp32-correctly-rounded-divide-sqrt"),

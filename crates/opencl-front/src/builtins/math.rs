@@ -15,7 +15,9 @@ pub(super) fn lower<'m>(call: &Call<'_, 'm>) -> Option<Value<'m>> {
             .then(|| float::nan(b, x));
     }
     let loose = call.name.strip_prefix("native_").or(call.name.strip_prefix("half_"));
-    call.inherit_float_flags(if loose.is_some() { Flags::APPROX } else { Flags::empty() });
+    // An approximate `powr` can miss the 8192 ulp that the `half_` functions must keep.
+    let approximate = loose.is_some() && call.name != "half_powr";
+    call.inherit_float_flags(if approximate { Flags::APPROX } else { Flags::empty() });
     let name = match (call.params, x.ty().scalar_bits()) {
         // C's names, such as `sinf`, are not mangled. Other languages' compilers call them too.
         ([], 32) => call.name.strip_suffix('f')?,
