@@ -83,6 +83,8 @@ pub enum FaultKind {
     InvalidPointer,
     /// Control came to a place that the kernel says it never reaches.
     Unreachable,
+    /// Only some of a work-group's work-items took a branch that leads to a barrier.
+    DivergentBarrier,
     /// One of the kernel's own checks failed, with this message.
     Failed(String),
 }
@@ -104,6 +106,9 @@ impl fmt::Display for FaultKind {
             Self::Misaligned => "misaligned atomic access",
             Self::InvalidPointer => "access through a null or invalid pointer",
             Self::Unreachable => "unreachable code was reached",
+            Self::DivergentBarrier => {
+                "only some of the work-group take this branch, which decides whether a barrier is reached"
+            }
             Self::Failed(message) => message,
         })
     }

@@ -10,10 +10,12 @@ use ir_core::abi::{
     Arg, DeviceError, Event, Executable, HostArgs, ImageSettings, LaunchDescription, NdRange,
     ParamKind,
 };
+use ir_core::transform::Proofs;
 use rustc_hash::{FxHashMap, FxHashSet};
 use spmd_vectorize::{Assumptions, Vectorized};
 
 use super::call::Call;
+use super::checks::LaunchProofs;
 use super::dispatch::CostEstimate;
 use super::frame::Frame;
 use super::{Cpu, Tiling};
@@ -32,6 +34,8 @@ pub struct CpuKernel {
     options: pipeline::Options,
     description: LaunchDescription,
     observes_groups: bool,
+    /// Present if the code is checked.
+    proofs: Option<LaunchProofs>,
     variants: Mutex<Variants>,
     cost: CostEstimate,
 }
@@ -39,13 +43,13 @@ pub struct CpuKernel {
 struct Variants {
     /// What the first variant starts from. Later ones lower the kernel again.
     lowered: Option<Lowered>,
-    compiled: FxHashMap<(Assumptions, ImageSettings), Arc<Variant>>,
+    compiled: FxHashMap<(Assumptions, ImageSettings, Option<Proofs>), Arc<Variant>>,
 }
 
 impl Variants {
     /// `wanted`, or no settings at all if it would be one too many.
     fn admit(&self, wanted: ImageSettings) -> ImageSettings {
-        let known: FxHashSet<_> = self.compiled.keys().map(|(_, settings)| settings).collect();
+        let known: FxHashSet<_> = self.compiled.keys().map(|(_, settings, _)| settings).collect();
         let has_room = known.len() < MAX_IMAGE_SETTINGS || known.contains(&wanted);
         if has_room { wanted } else { ImageSettings::default() }
     }
@@ -54,12 +58,16 @@ impl Variants {
 struct Variant {
     code: Code,
     vectorized: Vectorized,
+    /// Its hidden arguments depend on the checks that it has.
+    description: LaunchDescription,
 }
 
 impl CpuKernel {
     pub(super) fn new(cpu: Cpu, kernel: &Kernel, options: pipeline::Options) -> Result<Self> {
         let lowered = pipeline::lower(kernel, &options, &mut |_, _| ())?;
+        let proofs = options.compile.checked.then(|| LaunchProofs::new(kernel)).transpose()?;
         let this = Self {
+            proofs,
             cpu,
             kernel: kernel.clone(),
             options,
@@ -77,26 +85,34 @@ impl CpuKernel {
         let foreseen = images != ImageSettings::default()
             || !kinds.any(|kind| matches!(kind, ParamKind::Image(_) | ParamKind::Sampler));
         if let Some(geometry) = hint.and_then(resolve).filter(|_| foreseen) {
-            this.variant(&Tiling::new(&geometry, this.observes_groups, 1).assume, images)?;
+            this.variant(&Tiling::new(&geometry, this.observes_groups, 1).assume, images, None)?;
         }
         Ok(this)
     }
 
-    fn variant(&self, wanted: &Assumptions, images: ImageSettings) -> Result<Arc<Variant>> {
+    fn variant(
+        &self,
+        wanted: &Assumptions,
+        images: ImageSettings,
+        proofs: Option<Proofs>,
+    ) -> Result<Arc<Variant>> {
         let mut variants = self.variants.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut key = (*wanted, variants.admit(images));
+        let mut key = (*wanted, variants.admit(images), proofs);
         if variants.compiled.len() >= MAX_VARIANTS && !variants.compiled.contains_key(&key) {
             key = Default::default();
         }
         if let Some(variant) = variants.compiled.get(&key) {
             return Ok(Arc::clone(variant));
         }
-        let (assume, images) = &key;
+        let (assume, images, proofs) = &key;
         let lowered = match variants.lowered.take() {
-            Some(lowered) if *images == self.options.compile.image_hint => lowered,
+            Some(lowered) if *images == self.options.compile.image_hint && proofs.is_none() => {
+                lowered
+            }
             _ => {
                 let mut options = self.options.clone();
                 options.compile.image_hint = images.clone();
+                options.proofs = proofs.clone();
                 pipeline::lower(&self.kernel, &options, &mut |_, _| ())?
             }
         };
@@ -104,7 +120,11 @@ impl CpuKernel {
         let object = compiled.module.into_object(&self.options.isa.target())?;
         // SAFETY: the object comes straight from LLVM, and loading it runs none of its code.
         let code = unsafe { Engine::new().load(&object) }?;
-        let variant = Arc::new(Variant { code, vectorized: compiled.vectorized });
+        let variant = Arc::new(Variant {
+            code,
+            vectorized: compiled.vectorized,
+            description: compiled.description,
+        });
         variants.compiled.insert(key, Arc::clone(&variant));
         Ok(variant)
     }
@@ -134,7 +154,11 @@ impl Executable for CpuKernel {
         let mut args = HostArgs::bind(&description.signature, args)?;
         let mut tiling = Tiling::new(&geometry, self.observes_groups, self.cpu.workers.count());
         let backend = |error: crate::Error| DeviceError::Backend(error.into());
-        let variant = self.variant(&tiling.assume, images).map_err(backend)?;
+        let is_hinted = self.options.compile.range_hint.is_some();
+        let proofs =
+            self.proofs.as_ref().and_then(|all| all.choose(&geometry, &mut args, is_hinted));
+        let variant = self.variant(&tiling.assume, images, proofs).map_err(backend)?;
+        let description = &variant.description;
         let entry = variant.code.address(&description.entry).map_err(backend)?;
 
         let own_bytes = variant.vectorized.worker_bytes(tiling.local_size());

@@ -11,13 +11,14 @@ use crate::{Axis, Builder, Error, Metadata, Module, Op, Result, SourceLoc, Value
 
 const SITES: &str = "ks.fault_sites";
 const SCRATCH: &str = "ks.scratch";
-const KINDS: [(&str, FaultKind); 6] = [
+const KINDS: [(&str, FaultKind); 7] = [
     ("read", FaultKind::ReadOutOfBounds),
     ("write", FaultKind::WriteOutOfBounds),
     ("read_only", FaultKind::WriteToReadOnly),
     ("misaligned", FaultKind::Misaligned),
     ("invalid_pointer", FaultKind::InvalidPointer),
     ("unreachable", FaultKind::Unreachable),
+    ("divergent_barrier", FaultKind::DivergentBarrier),
 ];
 
 impl Module {

@@ -77,6 +77,20 @@ impl<'m> Attributes<'m> {
         })
     }
 
+    /// The keys and values of the string attributes.
+    pub fn strings(self) -> Vec<(String, String)> {
+        let (mut key_len, mut value_len) = (0, 0);
+        // SAFETY: each attribute is live, and is read as a string only if it holds one.
+        let read = |raw| unsafe {
+            (LLVMIsStringAttribute(raw) != 0).then(|| {
+                let key = LLVMGetStringAttributeKind(raw, &mut key_len);
+                let value = LLVMGetStringAttributeValue(raw, &mut value_len);
+                (copy_text(key, key_len as usize), copy_text(value, value_len as usize))
+            })
+        };
+        self.all().into_iter().filter_map(read).collect()
+    }
+
     /// Adds one of LLVM's attributes that takes no argument, such as `noalias`.
     #[track_caller]
     pub fn add(self, name: &str) {

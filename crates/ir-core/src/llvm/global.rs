@@ -109,6 +109,16 @@ impl<'m> Global<'m> {
         }
     }
 
+    /// Removes the variable's section, comdat and metadata, so that it is plain data.
+    pub fn clear_placement(self) {
+        // SAFETY: the global is live, LLVM copies the name, and null means no comdat.
+        unsafe {
+            LLVMSetSection(self.raw, c"".as_ptr());
+            llvm_sys::comdat::LLVMSetComdat(self.raw, std::ptr::null_mut());
+            LLVMGlobalClearMetadata(self.raw);
+        }
+    }
+
     /// Who can see the variable.
     pub fn linkage(self) -> Linkage {
         self.0.symbol_linkage()

@@ -235,8 +235,16 @@ impl std::fmt::Debug for Module {
 extern "C" fn record_diagnostic(info: LLVMDiagnosticInfoRef, sink: *mut c_void) {
     // SAFETY: LLVM passes a live diagnostic and the pointer that `Module::new` gave it.
     unsafe {
-        if LLVMGetDiagInfoSeverity(info) == LLVMDiagnosticSeverity::LLVMDSError {
-            let text = take_message(LLVMGetDiagInfoDescription(info));
+        let severity = LLVMGetDiagInfoSeverity(info);
+        if matches!(
+            severity,
+            LLVMDiagnosticSeverity::LLVMDSRemark | LLVMDiagnosticSeverity::LLVMDSNote
+        ) {
+            return;
+        }
+        let text = take_message(LLVMGetDiagInfoDescription(info));
+        // Only `"warn-stack-size"` gives this warning, and whoever sets that means it as a limit.
+        if severity == LLVMDiagnosticSeverity::LLVMDSError || text.contains("stack frame size") {
             (*sink.cast::<RefCell<Vec<String>>>()).borrow_mut().push(text);
         }
     }
