@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{DeviceError, Hidden, ProgramVariables, Signature, printf};
+use crate::{DeviceError, Hidden, ProgramVariables, Signature, printf, vulkan};
 
 /// How to launch a compiled kernel. It is stored as JSON beside the kernel's binary.
 ///
@@ -42,6 +42,9 @@ pub struct LaunchDescription {
     pub sub_group_size: u32,
     /// Whether subnormal floats may count as zero.
     pub flush_denormals: bool,
+    /// How to bind and dispatch SPIR-V for Vulkan, if that is the target.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub vulkan: Option<vulkan::Reflection>,
     /// What only this target's launcher needs.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub properties: BTreeMap<String, serde_json::Value>,
@@ -65,6 +68,7 @@ impl LaunchDescription {
             checked: false,
             sub_group_size: 1,
             flush_denormals: false,
+            vulkan: None,
             properties: BTreeMap::new(),
         }
     }

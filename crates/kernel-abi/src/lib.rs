@@ -19,6 +19,7 @@ mod signature;
 mod source_loc;
 mod types;
 mod variables;
+pub mod vulkan;
 
 pub use arg::Arg;
 pub use buffer::{Buffer, Element, Memory, RawBuffer};

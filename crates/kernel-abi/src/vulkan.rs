@@ -1,0 +1,287 @@
+//! What the Vulkan compiler and a program that runs its SPIR-V agree on.
+//!
+//! [`Features`] describes a device to the compiler. [`Reflection`] says how to bind and dispatch the
+//! result. Parameters are numbered through the signature and then through the hidden slots.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Axis, Geometry, ImageType, Sampler, ScalarType};
+
+/// What a device can do. The default is the least that Vulkan 1.1 guarantees.
+///
+/// The compiler lowers what it can to what is here, and refuses the rest by name. It never needs
+/// 8- or 16-bit types, variable pointers or buffer addresses.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Features {
+    /// `shaderInt64`. Without it, `long` is done in halves.
+    pub int64: bool,
+    /// `shaderFloat64`.
+    pub float64: bool,
+    /// `shaderBufferInt64Atomics` and `shaderSharedInt64Atomics`.
+    pub int64_atomics: bool,
+    /// `shaderSignedZeroInfNanPreserveFloat32`, and with `float64` also `…Float64`. Before Vulkan
+    /// 1.2 the device must be created with `VK_KHR_shader_float_controls`.
+    pub float_controls: bool,
+    /// The size of a subgroup if compute shaders have the basic, ballot, arithmetic and shuffle
+    /// operations, and otherwise 1.
+    pub sub_group_size: u32,
+    /// `shaderStorageImageWriteWithoutFormat`, and a host that binds real images. Without it,
+    /// images are buffers, which the kernel samples in software.
+    pub images: bool,
+    /// `shaderStorageImageReadWithoutFormat`. Without it, a kernel with a `read_write` image
+    /// samples in software.
+    pub read_write_images: bool,
+    /// `maxPushConstantsSize`. WebGPU has 0.
+    pub max_push_constant_bytes: u32,
+    /// `maxUniformBufferRange`.
+    pub max_uniform_bytes: u32,
+    /// `maxPerStageDescriptorStorageBuffers`.
+    pub max_storage_buffers: u32,
+    /// `maxComputeWorkGroupInvocations`.
+    pub max_group_items: u32,
+    /// `maxComputeSharedMemorySize`.
+    pub max_local_bytes: u32,
+    /// Whether the driver cuts loops short after a while, as Mesa 22's lavapipe does.
+    /// A kernel with loops then has [`Content::LoopFlag`].
+    pub truncates_loops: bool,
+}
+
+impl Default for Features {
+    fn default() -> Self {
+        Self {
+            int64: false,
+            float64: false,
+            int64_atomics: false,
+            float_controls: false,
+            sub_group_size: 1,
+            images: false,
+            read_write_images: false,
+            max_push_constant_bytes: 128,
+            max_uniform_bytes: 16384,
+            max_storage_buffers: 4,
+            max_group_items: 128,
+            max_local_bytes: 16384,
+            truncates_loops: false,
+        }
+    }
+}
+
+/// How to run a kernel's SPIR-V. Only what the code uses is listed.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Reflection {
+    /// The descriptors, all in set 0.
+    pub bindings: Vec<Binding>,
+    /// The values in push constants. There may be none.
+    pub push_constants: Block,
+    /// The values in the buffer that holds [`Content::Arguments`].
+    pub arguments: Block,
+    /// The 32-bit specialisation constants.
+    pub spec_constants: Vec<SpecConstant>,
+    /// The shared memory that the kernel takes besides its `local` arguments.
+    pub local_bytes: u32,
+}
+
+impl Reflection {
+    /// Where kernels see the block of program-scope variables, for
+    /// [`ProgramVariables::initialize`](crate::ProgramVariables::initialize).
+    pub const VARIABLES_ADDRESS: u64 = 1 << 32;
+    /// The most bytes in one buffer, since offsets are signed and have 32 bits.
+    pub const MAX_BUFFER_BYTES: u64 = i32::MAX as u64;
+}
+
+/// One descriptor.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Binding {
+    /// Its number in set 0.
+    pub binding: u32,
+    /// Its type.
+    pub descriptor: Descriptor,
+    /// What to bind.
+    pub content: Content,
+}
+
+/// A `VkDescriptorType`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Descriptor {
+    /// A storage buffer. It is used in whole words, so its range is rounded up to 8 bytes.
+    StorageBuffer {
+        /// Whether it is declared `NonWritable`.
+        read_only: bool,
+    },
+    /// A uniform buffer.
+    UniformBuffer,
+    /// A sampled image, whose texels the kernel sees as four of this type.
+    SampledImage(ImageType, ScalarType),
+    /// A storage image, likewise. `image1d_buffer_t` is a plain 1D image in both.
+    StorageImage(ImageType, ScalarType),
+    /// A sampler that **always has normalised coordinates** and a transparent black border.
+    Sampler {
+        /// Whether it is for integer texels, with an integer border and nearest filtering.
+        integer: bool,
+    },
+}
+
+/// What a descriptor refers to.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Content {
+    /// The buffer, image, sampler or hidden block of the parameter at this position. An image in a
+    /// storage buffer is its texels. For a null pointer, any buffer will do.
+    Param(u32),
+    /// The bytes of [`Reflection::arguments`].
+    Arguments,
+    /// These bytes: the program's constants.
+    Constants(Vec<u8>),
+    /// This sampler, which the source spells out.
+    LiteralSampler(Sampler),
+    /// Eight zero bytes. If they are not zero afterwards, the driver cut a loop short.
+    LoopFlag,
+}
+
+/// Values that the host writes for each dispatch.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Block {
+    /// Its size.
+    pub bytes: u32,
+    /// Its values, by rising offset.
+    pub fields: Vec<Field>,
+}
+
+/// One value in a [`Block`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Field {
+    /// Where it starts.
+    pub offset: u32,
+    /// Its size.
+    pub bytes: u32,
+    /// What it holds.
+    pub input: Input,
+}
+
+/// A value that depends on the launch. Those about the range are three `u32`s, x first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Input {
+    /// The global id of the dispatch's first work-item.
+    RegionOffset,
+    /// The id of the dispatch's first work-group.
+    RegionGroupOffset,
+    /// The launch's first global id.
+    GlobalOffset,
+    /// The launch's size.
+    GlobalSize,
+    /// The size of a full work-group.
+    EnqueuedLocalSize,
+    /// The launch's number of work-groups.
+    GroupCount,
+    /// The upper halves of [`RegionOffset`](Self::RegionOffset).
+    RegionOffsetHigh,
+    /// The upper halves of [`GlobalOffset`](Self::GlobalOffset).
+    GlobalOffsetHigh,
+    /// The bytes of a by-value parameter or of a hidden `u64`, a sampler's bits, or an image's
+    /// [descriptor](crate::ImageLayout::descriptor) with any address.
+    Argument(u32),
+    /// A `u32`: how many bytes into its bound range this parameter's memory starts.
+    BufferOffset(u32),
+    /// A `u32`: 1 if this parameter is a null pointer, and otherwise 0.
+    IsNull(u32),
+}
+
+impl Block {
+    /// The block's bytes for one dispatch. `of_param` gives the bytes of the inputs that concern a
+    /// parameter, and may leave out trailing zeros.
+    pub fn fill(
+        &self,
+        geometry: &Geometry,
+        dispatch: &Dispatch,
+        mut of_param: impl FnMut(Input) -> Vec<u8>,
+    ) -> Vec<u8> {
+        let words = |values: [u64; 3], shift: u32| -> Vec<u8> {
+            values.into_iter().flat_map(|value| ((value >> shift) as u32).to_le_bytes()).collect()
+        };
+        let local = geometry.local.map(u64::from);
+        let first = [0, 1, 2].map(|at| geometry.offset[at] + dispatch.first_group[at] * local[at]);
+        let mut block = vec![0; self.bytes as usize];
+        for field in &self.fields {
+            let value = match field.input {
+                Input::RegionOffset => words(first, 0),
+                Input::RegionOffsetHigh => words(first, 32),
+                Input::RegionGroupOffset => words(dispatch.first_group, 0),
+                Input::GlobalOffset => words(geometry.offset, 0),
+                Input::GlobalOffsetHigh => words(geometry.offset, 32),
+                Input::GlobalSize => words(geometry.global, 0),
+                Input::EnqueuedLocalSize => words(local, 0),
+                Input::GroupCount => words(geometry.group_counts(), 0),
+                other => of_param(other),
+            };
+            let place = block.iter_mut().skip(field.offset as usize).take(field.bytes as usize);
+            place.zip(value).for_each(|(byte, value)| *byte = value);
+        }
+        block
+    }
+}
+
+/// A specialisation constant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SpecConstant {
+    /// Its `SpecId`.
+    pub id: u32,
+    /// What to set it to.
+    pub value: SpecValue,
+}
+
+/// What a specialisation constant stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SpecValue {
+    /// [`Dispatch::local`] along an axis.
+    LocalSize(Axis),
+    /// The number of dimensions of the launch.
+    WorkDim,
+    /// A `local` parameter's size in elements, rounded up, and at least 1.
+    LocalLength {
+        /// The parameter's position.
+        param: u32,
+        /// The size of an element.
+        element_bytes: u32,
+    },
+}
+
+/// One `vkCmdDispatch`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Dispatch {
+    /// The id of its first work-group in the launch.
+    pub first_group: [u64; 3],
+    /// Its number of work-groups.
+    pub groups: [u32; 3],
+    /// Their size.
+    pub local: [u32; 3],
+}
+
+impl Dispatch {
+    /// The dispatches that cover a launch, with at most `max_groups` along each axis. Short groups
+    /// at the range's ends get their own. Each axis of the launch must be shorter than 2³².
+    pub fn cover(geometry: &Geometry, max_groups: [u32; 3]) -> Vec<Self> {
+        let [xs, ys, zs] = [0, 1, 2].map(|axis| {
+            let (size, local) = (geometry.global[axis], geometry.local[axis]);
+            let (full, rest) = (size / u64::from(local), (size % u64::from(local)) as u32);
+            let most = u64::from(max_groups[axis].max(1));
+            let runs = (0..full).step_by(most as usize);
+            let runs = runs.map(|first| (first, most.min(full - first) as u32, local));
+            runs.chain((rest > 0).then_some((full, 1, rest))).collect::<Vec<_>>()
+        });
+        let mut all = Vec::new();
+        for (z, y) in zs.iter().flat_map(|z| ys.iter().map(move |y| (z, y))) {
+            all.extend(xs.iter().map(|x| Self {
+                first_group: [x.0, y.0, z.0],
+                groups: [x.1, y.1, z.1],
+                local: [x.2, y.2, z.2],
+            }));
+        }
+        all
+    }
+}
