@@ -1,5 +1,6 @@
 //! Tests of `ir-core` through its public interface.
 
+mod analyses;
 mod foreign_ir;
 mod handles;
 mod hidden_args;
