@@ -87,14 +87,16 @@ impl Recipe {
             "lrint" | "llrint" => Some(Self::Round(Rounding::Even)),
             "round" | "lround" | "llround" => Some(Self::Round(Rounding::Away)),
             "fma" => (is_half(ty) || !target.fma).then_some(Self::Fma),
-            "fmuladd" => is_half(ty).then_some(Self::Intrinsic(name)),
+            "fmuladd" | "minnum" | "maxnum" | "minimum" | "maximum" | "minimumnum"
+            | "maximumnum" => is_half(ty).then_some(Self::Intrinsic(name)),
             "powi" => Some(Self::Math(MathFn::Pown)),
             "sincos" => Some(Self::Pair(MathFn::Sin, MathFn::Cos)),
             "sincospi" => Some(Self::Pair(MathFn::Sinpi, MathFn::Cospi)),
             "frexp" => Some(Self::Pair(MathFn::FrexpFraction, MathFn::FrexpExponent)),
             "modf" => Some(Self::Modf),
-            "sqrt" | "minnum" | "maxnum" | "minimum" | "maximum" | "minimumnum" | "maximumnum"
-            | "canonicalize" | "fptosi.sat" | "fptoui.sat" => soft.then_some(Self::Intrinsic(name)),
+            "sqrt" | "canonicalize" | "fptosi.sat" | "fptoui.sat" => {
+                soft.then_some(Self::Intrinsic(name))
+            }
             other if other.starts_with("vector.reduce.") => soft.then_some(Self::Intrinsic(name)),
             other => MathFn::from_name(other).map(Self::Math),
         }
