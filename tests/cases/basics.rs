@@ -1,0 +1,56 @@
+//! What a launch promises every kernel: its ids, its arguments, and IEEE arithmetic.
+
+use fastrand::Rng;
+use kernelsmith::NdRange;
+
+use super::tabulate;
+use crate::case::Case;
+
+crate::runner::cases!("basics":
+    arguments, far_ids, in_kernel_form, short_groups, subnormals, tiled_ids,
+);
+
+fn arguments(_: &mut Rng) -> Case {
+    let case = Case::in_groups(6, 3).value(-3i8).value(60_000u16).value(-1i64 << 40).value(0.5f64);
+    let case = case.value([1.0f32, 2.0, 4.0]).value(std::array::from_fn::<u8, 16, _>(|i| i as u8));
+    let end =
+        tabulate(6, |i| 60_004.5 - (1u64 << 40) as f64 + (i + 10 * (2 - i % 3) + 100 * i) as f64);
+    case.null().local(3).local(3 * 128).output(&end)
+}
+
+fn far_ids(_: &mut Rng) -> Case {
+    let offset = [(1 << 31) - 20, (1 << 32) - 1];
+    let end = tabulate(64 * 2, |i| {
+        let (x, y) = (offset[0] + i % 64, offset[1] + i / 64);
+        [x as i64, y as i64, i64::from(x as i32), i64::from(y as u32)]
+    });
+    Case::new(NdRange::from([64, 2]).with_offset(offset)).output(&end)
+}
+
+fn in_kernel_form(rng: &mut Rng) -> Case {
+    let start = tabulate(37, |_| rng.i32(-9..9));
+    Case::new(37).changes(&start, &tabulate(37, |i| start[i].max(0)))
+}
+
+fn short_groups(_: &mut Rng) -> Case {
+    let (global, local) = ([37, 5], [16, 2]);
+    let end = tabulate(37 * 5, |i| {
+        let id = [i % 37, i / 37];
+        let [width, height] = [0, 1].map(|a| local[a].min(global[a] - id[a] / local[a] * local[a]));
+        let (x, y) = (id[0] % 16, id[1] % 2);
+        [x, y, width, height, id[0] / 16, id[1] / 2, 3 * 3 * 16, width * height].map(|n| n as u32)
+    });
+    Case::new(NdRange::from(global).with_local(local)).cl_options("-cl-std=CL2.0").output(&end)
+}
+
+fn subnormals(rng: &mut Rng) -> Case {
+    let start = tabulate(300, |_| f32::from_bits(rng.u32(1..1 << 24)));
+    Case::new(300).value(0.5f32).changes(&start, &tabulate(300, |i| start[i] * 0.5))
+}
+
+fn tiled_ids(_: &mut Rng) -> Case {
+    let end =
+        tabulate(10 * 21 * 9, |i| [i % 10 + 5, i / 10 % 21 + 7, i / 210 + 1, 3].map(|n| n as i32));
+    let range = NdRange::from([10, 21, 9]).with_local([2, 7, 3]).with_offset([5, 7, 1]);
+    Case::new(range).output(&end)
+}

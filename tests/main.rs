@@ -1,0 +1,7 @@
+//! Tests of the toolkit as a whole, through the `kernelsmith` crate.
+
+mod case;
+mod cases;
+mod device_api;
+mod emitted_code;
+mod runner;
