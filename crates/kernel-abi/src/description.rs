@@ -36,6 +36,8 @@ pub struct LaunchDescription {
     /// The program-scope variables, if the kernel uses any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub variables: Option<ProgramVariables>,
+    /// Whether images are passed as descriptors and samplers as bits, to be sampled in software.
+    pub software_images: bool,
     /// Whether the code checks every memory access.
     pub checked: bool,
     /// The number of work-items in a sub-group.
@@ -65,6 +67,7 @@ impl LaunchDescription {
             hidden: Hidden::default(),
             printf: None,
             variables: None,
+            software_images: false,
             checked: false,
             sub_group_size: 1,
             flush_denormals: false,

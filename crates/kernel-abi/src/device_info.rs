@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use crate::{Arg, DeviceError};
+
 /// A device's name, limits and features.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -50,6 +52,21 @@ pub struct Limits {
     pub default_sub_group_size: u32,
     /// Work-groups that can run at the same time, roughly: threads or multiprocessors.
     pub compute_units: u32,
+}
+
+impl Limits {
+    /// Checks that a launch's local arguments fit a work-group's local memory.
+    pub fn check_local_memory(&self, args: &[Arg<'_>]) -> Result<(), DeviceError> {
+        let needed = args.iter().fold(0, |sum: u64, arg| match *arg {
+            Arg::Local(bytes) => sum.saturating_add(bytes),
+            _ => sum,
+        });
+        let limit = self.max_local_bytes;
+        if needed > limit {
+            return Err(DeviceError::Limit { what: "local memory".to_owned(), needed, limit });
+        }
+        Ok(())
+    }
 }
 
 impl Default for Limits {

@@ -73,6 +73,14 @@ pub enum DeviceError {
     /// The device, its driver or its compiler failed. Its own error can be downcast.
     #[error("{0}")]
     Backend(Box<dyn std::error::Error + Send + Sync>),
+    /// A file cannot be read.
+    #[error("cannot read {}", .path.display())]
+    Read {
+        /// The file.
+        path: std::path::PathBuf,
+        /// The system's answer.
+        source: std::io::Error,
+    },
     /// A launch description cannot be read.
     #[error("invalid launch description: {0}")]
     Description(String),

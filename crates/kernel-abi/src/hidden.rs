@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Fault, FaultSite};
+use crate::{Fault, FaultSite, RangeValue};
 
 /// What a compiled kernel needs from its device, besides the arguments of its signature.
 ///
@@ -23,6 +23,10 @@ use crate::{Fault, FaultSite};
 pub struct Hidden {
     /// One for each parameter that follows the signature's, in order.
     pub slots: Vec<Slot>,
+    /// One for each `u64` parameter after those, on a target that launches in
+    /// [`Piece`](crate::Piece)s.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub range: Vec<RangeValue>,
     /// The size of [`Slot::Scratch`].
     pub scratch: ScratchSize,
     /// The places where the kernel can fault, in the order of the words of [`Slot::FaultRecord`].

@@ -3,6 +3,7 @@
 //! This crate does not link LLVM, so a program can launch prebuilt kernels with it alone.
 
 mod arg;
+mod binary;
 mod buffer;
 mod description;
 mod device;
@@ -13,6 +14,7 @@ mod hidden;
 mod host;
 mod image;
 mod image_arg;
+mod piece;
 pub mod printf;
 mod range;
 mod signature;
@@ -22,6 +24,7 @@ mod variables;
 pub mod vulkan;
 
 pub use arg::Arg;
+pub use binary::Binary;
 pub use buffer::{Buffer, Element, Memory, RawBuffer};
 pub use description::LaunchDescription;
 pub use device::{CompileOptions, Device, Event, Executable, Printer};
@@ -35,6 +38,7 @@ pub use image::{
     ImageLayout, Sampler,
 };
 pub use image_arg::ImageSettings;
+pub use piece::{Piece, RangeValue};
 pub use range::{Geometry, NdRange};
 pub use signature::{Param, ParamKind, Signature};
 pub use source_loc::SourceLoc;

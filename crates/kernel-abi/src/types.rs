@@ -180,7 +180,7 @@ impl fmt::Display for AddressSpace {
 }
 
 /// One of a range's three dimensions.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Axis {
     /// Dimension 0, along which neighbouring work-items lie.

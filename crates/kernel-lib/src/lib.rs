@@ -9,6 +9,7 @@ mod capabilities;
 mod collectives;
 mod images;
 mod math;
+pub mod pipeline;
 mod printf;
 mod variables;
 

@@ -1,21 +1,25 @@
-//! `--emit` and `--remarks`: a look inside the CPU's pipeline.
+//! `--emit` and `--remarks`: a look inside a back end's pipeline.
 
 use std::path::PathBuf;
-use std::str::FromStr;
 
-use anyhow::Result;
-use kernelsmith::Kernel;
-use kernelsmith::cpu::pipeline::{self, Compiled, Stage};
+use anyhow::{Result, bail, ensure};
+use kernelsmith::abi::Binary;
+use kernelsmith::cpu::pipeline::{self, Compiled, Observer};
+use kernelsmith::{CompileOptions, Kernel, Target};
 
 use crate::output::{Console, Outputs};
+
+/// The stage after the last one that has IR.
+const ASSEMBLY: &str = "asm";
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Looking inside")]
 pub(crate) struct Emit {
-    /// Show the code after a stage: kernel, checked, lowered, vectorized, expanded, optimized or asm
+    /// Show the code after a stage. The CPU's are kernel, checked, lowered, vectorized, expanded,
+    /// optimized and asm
     #[arg(long = "emit", value_name = "STAGE[=FILE]")]
     stages: Vec<Request>,
-    /// Say how the kernel was vectorized, and where that was costly
+    /// Say how the kernel was vectorized for the CPU, and where that was costly
     #[arg(long)]
     remarks: bool,
 }
@@ -29,8 +33,7 @@ impl Emit {
         !self.stages.is_empty()
     }
 
-    /// Runs the pipeline and shows what was asked for. The console sees each stage even if a later
-    /// one fails.
+    /// Runs the CPU's pipeline, and shows what was asked for.
     pub(crate) fn compile(
         &self,
         kernel: &Kernel,
@@ -38,15 +41,10 @@ impl Emit {
         console: Console,
         outputs: &mut Outputs,
     ) -> Result<Compiled> {
-        let mut shown = Ok(());
-        let compiled = pipeline::compile(kernel, options, &mut |stage, module| {
-            if shown.is_ok() {
-                shown = self.show(Some(stage), || Ok(module.to_string()), console, outputs);
-            }
-        })?;
-        shown?;
+        let compile = |observe: Observer<'_>| Ok(pipeline::compile(kernel, options, observe)?);
+        let compiled = self.watch(compile, console, outputs)?;
         let assembly = || Ok(compiled.module.try_clone()?.into_assembly(&options.isa.target())?);
-        self.show(None, assembly, console, outputs)?;
+        self.show(ASSEMBLY, assembly, console, outputs)?;
         if self.remarks {
             let (name, isa, lanes) = (kernel.name(), options.isa, compiled.vectorized.lanes);
             console.print_line(format_args!(
@@ -57,9 +55,47 @@ impl Emit {
         Ok(compiled)
     }
 
+    /// Runs a GPU's pipeline, and shows what was asked for.
+    pub(crate) fn compile_for(
+        &self,
+        target: &Target,
+        kernel: &Kernel,
+        options: &CompileOptions,
+        console: Console,
+        outputs: &mut Outputs,
+    ) -> Result<Binary> {
+        ensure!(!self.remarks, "--remarks is about the CPU's vectorizer, and this is a GPU target");
+        let compile =
+            |observe: Observer<'_>| Ok(target.compile_observed(kernel, options, observe)?);
+        let binary = self.watch(compile, console, outputs)?;
+        self.show(ASSEMBLY, || Ok(target.assembly(kernel, options)?), console, outputs)?;
+        Ok(binary)
+    }
+
+    /// The console sees each stage even if a later one fails.
+    fn watch<T>(
+        &self,
+        compile: impl FnOnce(Observer<'_>) -> Result<T>,
+        console: Console,
+        outputs: &mut Outputs,
+    ) -> Result<T> {
+        let (mut seen, mut shown) = (Vec::new(), Ok(()));
+        let compiled = compile(&mut |stage, module| {
+            seen.push(stage);
+            if shown.is_ok() {
+                shown = self.show(stage, || Ok(module.to_string()), console, outputs);
+            }
+        })?;
+        seen.push(ASSEMBLY);
+        if let Some(unknown) = self.stages.iter().find(|request| !seen.contains(&&*request.stage)) {
+            bail!("there is no stage `{}`; this target has: {}", unknown.stage, seen.join(", "));
+        }
+        shown.map(|()| compiled)
+    }
+
     fn show(
         &self,
-        stage: Option<Stage>,
+        stage: &str,
         text: impl Fn() -> Result<String>,
         console: Console,
         outputs: &mut Outputs,
@@ -76,21 +112,13 @@ impl Emit {
 
 #[derive(Clone)]
 struct Request {
-    /// `None` stands for assembly.
-    stage: Option<Stage>,
+    stage: String,
     file: Option<PathBuf>,
 }
 
-impl FromStr for Request {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let (name, file) = text.split_once('=').map_or((text, None), |(name, f)| (name, Some(f)));
-        let stage = Stage::ALL.iter().copied().find(|stage| stage.name() == name);
-        if stage.is_none() && name != "asm" {
-            let names: Vec<_> = Stage::ALL.iter().map(|stage| stage.name()).collect();
-            return Err(format!("the stages are {} and asm", names.join(", ")));
-        }
-        Ok(Self { stage, file: file.map(PathBuf::from) })
+impl From<&str> for Request {
+    fn from(text: &str) -> Self {
+        let (stage, file) = text.split_once('=').map_or((text, None), |(s, f)| (s, Some(f.into())));
+        Self { stage: stage.to_owned(), file }
     }
 }

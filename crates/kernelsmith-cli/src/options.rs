@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use anyhow::{Result, ensure};
+use clap::builder::PossibleValuesParser;
 use kernelsmith::cpu::{Isa, pipeline};
 use kernelsmith::opencl::{self, Standard};
 use kernelsmith::{CompileOptions, Kernel, NdRange, Program};
@@ -106,6 +107,11 @@ impl Codegen {
         options.lanes = self.lanes;
         options
     }
+}
+
+/// What `--target` takes.
+pub(crate) fn target_names() -> PossibleValuesParser {
+    PossibleValuesParser::new(["cpu"].into_iter().chain(kernelsmith::Target::names()))
 }
 
 /// One number for each of up to three axes.

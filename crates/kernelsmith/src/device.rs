@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ir_core::Kernel;
 use kernel_abi::{Buffer, CompileOptions, DeviceError, DeviceInfo, Element, Printer, RawBuffer};
 
-use crate::{CompiledKernel, Error, Result};
+use crate::{CompiledKernel, Error, Result, Target};
 
 /// The devices that this machine has, with the default one first.
 ///
@@ -20,6 +20,8 @@ pub fn devices() -> Vec<Device> {
         cpu::all(),
         #[cfg(feature = "sim")]
         vec![ir_sim::Sim::new().into()],
+        #[cfg(feature = "gpu")]
+        crate::targets::all_gpus(),
     ];
     families.concat()
 }
@@ -42,13 +44,18 @@ pub fn devices() -> Vec<Device> {
 /// # Ok::<(), kernelsmith::Error>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct Device(Arc<dyn Backend>);
+pub struct Device(Arc<dyn Compiling>);
 
 impl Device {
-    /// Opens `cpu`, `cpu:ISA` or `sim`.
+    /// Opens `cpu`, `cpu:ISA`, `sim`, or a GPU as `DRIVER` or `DRIVER:N`, such as `vulkan`.
     pub fn open(name: &str) -> Result<Self> {
         let (family, choice) = name.split_once(':').map_or((name, None), |(a, b)| (a, Some(b)));
-        match (family.to_ascii_lowercase().as_str(), choice) {
+        let family = family.to_ascii_lowercase();
+        #[cfg(feature = "gpu")]
+        if let Some(opened) = crate::targets::open_gpu(&family, name) {
+            return opened;
+        }
+        match (family.as_str(), choice) {
             #[cfg(feature = "cpu")]
             ("cpu", isa) => cpu::open(isa),
             #[cfg(feature = "sim")]
@@ -96,7 +103,16 @@ impl Device {
 
     /// The back end's own device, if it is a `D`.
     pub fn downcast_ref<D: kernel_abi::Device>(&self) -> Option<&D> {
-        (&*self.0 as &dyn std::any::Any).downcast_ref()
+        (self.0.own_device() as &dyn std::any::Any).downcast_ref()
+    }
+
+    /// The compiler of a device that runs binaries.
+    pub fn target(&self) -> Option<&Target> {
+        self.0.target()
+    }
+
+    pub(crate) fn new(device: impl Compiling) -> Self {
+        Self(Arc::new(device))
     }
 }
 
@@ -111,16 +127,21 @@ impl kernel_abi::Device for Device {
 }
 
 /// What a device adds to [`kernel_abi::Device`] once LLVM is at hand.
-trait Backend: kernel_abi::Device {
+pub(crate) trait Compiling: kernel_abi::Device {
     fn compile(&self, kernel: &Kernel, options: &CompileOptions) -> Result<CompiledKernel>;
     fn with_printer(&self, printer: Printer) -> Device;
+    fn own_device(&self) -> &dyn kernel_abi::Device;
+
+    fn target(&self) -> Option<&Target> {
+        None
+    }
 }
 
-/// Makes a [`Backend`] of a device that has methods of the same names.
-macro_rules! backend {
+/// Makes a [`Compiling`] of a device that has methods of the same names.
+macro_rules! compiling {
     ($feature:literal, $device:ty) => {
         #[cfg(feature = $feature)]
-        impl Backend for $device {
+        impl Compiling for $device {
             fn compile(&self, kernel: &Kernel, options: &CompileOptions) -> Result<CompiledKernel> {
                 Ok(<$device>::compile(self, kernel, options)?.into())
             }
@@ -128,19 +149,23 @@ macro_rules! backend {
             fn with_printer(&self, printer: Printer) -> Device {
                 <$device>::with_printer(self.clone(), printer).into()
             }
+
+            fn own_device(&self) -> &dyn kernel_abi::Device {
+                self
+            }
         }
 
         #[cfg(feature = $feature)]
         impl From<$device> for Device {
             fn from(device: $device) -> Self {
-                Self(Arc::new(device))
+                Self::new(device)
             }
         }
     };
 }
 
-backend!("cpu", cpu_jit::Cpu);
-backend!("sim", ir_sim::Sim);
+compiling!("cpu", cpu_jit::Cpu);
+compiling!("sim", ir_sim::Sim);
 
 #[cfg(feature = "cpu")]
 mod cpu {

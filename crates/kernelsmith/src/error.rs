@@ -17,6 +17,14 @@ pub enum Error {
         /// The names of [`devices`](crate::devices).
         known: Vec<String>,
     },
+    /// No back end has this name.
+    #[error("there is no target named `{name}`; the GPU targets are: {}", .known.join(", "))]
+    UnknownTarget {
+        /// The name asked for.
+        name: String,
+        /// The [`names`](crate::Target::names) of the targets.
+        known: Vec<&'static str>,
+    },
     /// A file could not be read.
     #[error("cannot read {}", .path.display())]
     Read {

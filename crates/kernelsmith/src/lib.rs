@@ -27,9 +27,12 @@ mod device;
 mod error;
 #[cfg(feature = "opencl")]
 mod load;
+mod targets;
 
 #[cfg(feature = "cpu")]
 pub use cpu_jit as cpu;
+#[cfg(feature = "gpu")]
+pub use gpu_launch as gpu;
 pub use ir_core as ir;
 pub use ir_core::{Kernel, KernelBuilder, Program, typed};
 #[cfg(feature = "sim")]
@@ -48,3 +51,4 @@ pub use device::{Device, devices};
 pub use error::{Error, Result};
 #[cfg(feature = "opencl")]
 pub use load::{load, load_with_warnings};
+pub use targets::Target;

@@ -7,8 +7,7 @@ use std::ops::Range;
 
 use ir_core::abi::printf::Table;
 use ir_core::abi::{
-    DeviceError, HostArg, HostArgs, LaunchDescription, Limits, Param, ParamKind, Printer, Region,
-    Slot,
+    DeviceError, HostArg, HostArgs, LaunchDescription, Param, ParamKind, Printer, Region, Slot,
 };
 
 use super::Tiling;
@@ -35,14 +34,12 @@ impl Frame {
     /// is the address of the program's block.
     pub(super) fn new(
         description: &LaunchDescription,
-        limits: &Limits,
         args: &mut HostArgs<'_>,
         tiling: &Tiling,
         own_bytes: u64,
         variables: u64,
     ) -> Result<Self, DeviceError> {
         let (params, hidden) = (&description.signature.params, &description.hidden);
-        check_local_memory(&args.args, limits)?;
         let value_bytes = args.args.iter().map(|arg| match arg {
             HostArg::Value(bytes) => bytes.len().next_multiple_of(ALIGN),
             HostArg::Image { .. } | HostArg::Sampler(_) => ALIGN,
@@ -196,18 +193,6 @@ impl Span {
         assert!(part.end <= self.bytes.len(), "a buffer's storage has changed its size");
         (self.bytes.start + part.start) as u64
     }
-}
-
-fn check_local_memory(args: &[HostArg<'_>], limits: &Limits) -> Result<(), DeviceError> {
-    let needed = args.iter().fold(0, |sum: u64, arg| match *arg {
-        HostArg::Local(bytes) => sum.saturating_add(bytes),
-        _ => sum,
-    });
-    let limit = limits.max_local_bytes;
-    if needed > limit {
-        return Err(DeviceError::Limit { what: "local memory".to_owned(), needed, limit });
-    }
-    Ok(())
 }
 
 fn check_alignment(param: &Param, address: u64) -> Result<(), DeviceError> {

@@ -150,6 +150,7 @@ impl Executable for CpuKernel {
     ) -> Result<Event, DeviceError> {
         let (description, limits) = (&self.description, &self.cpu.info.limits);
         let geometry = range.resolve(&description.signature, limits)?;
+        limits.check_local_memory(args)?;
         let images = ImageSettings::of(args);
         let mut args = HostArgs::bind(&description.signature, args)?;
         let mut tiling = Tiling::new(&geometry, self.observes_groups, self.cpu.workers.count());
@@ -165,7 +166,7 @@ impl Executable for CpuKernel {
         let block = self.kernel.variables().map(|all| self.cpu.variables.get(all)).transpose()?;
         let variables = block.as_ref().map(|block| block.lock());
         let address = variables.as_ref().map_or(0, |variables| variables.address());
-        let frame = Frame::new(description, limits, &mut args, &tiling, own_bytes, address)?;
+        let frame = Frame::new(description, &mut args, &tiling, own_bytes, address)?;
         tiling.grid.memory_bytes = frame.worker_bytes();
         let call = Call {
             entry,

@@ -3,10 +3,12 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use kernelsmith::Target;
+use kernelsmith::abi::Binary;
 use kernelsmith::cpu::Isa;
 
 use crate::emit::Emit;
-use crate::options::{Codegen, Source};
+use crate::options::{Codegen, Source, target_names};
 use crate::output::{Console, Outputs};
 
 /// Compiles a kernel to a file, and writes its launch description beside it as OUT.json.
@@ -18,9 +20,9 @@ pub(crate) struct Build {
     #[command(flatten)]
     source: Source,
     /// The kind of code
-    #[arg(long)]
-    target: Target,
-    /// The ISA, which this machine need not have [default: host]
+    #[arg(long, value_parser = target_names())]
+    target: String,
+    /// The ISA or the GPU, which this machine need not have, such as AVX2 or sm_90
     #[arg(long)]
     arch: Option<String>,
     /// The file to write
@@ -32,17 +34,11 @@ pub(crate) struct Build {
     emit: Emit,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Target {
-    /// An x86-64 ELF object
-    Cpu,
-}
-
 impl Build {
     pub(crate) fn execute(self) -> Result<()> {
         let mut outputs = Outputs::default();
-        let (binary, description) = match self.target {
-            Target::Cpu => {
+        let (binary, description) = match self.target.as_str() {
+            "cpu" => {
                 let isa = self.arch.as_deref().map_or(Ok(Isa::Host), str::parse)?;
                 let options = self.codegen.pipeline(isa, self.codegen.options(&self.source, None)?);
                 let kernel = self.source.kernel()?;
@@ -50,9 +46,22 @@ impl Build {
                     self.emit.compile(&kernel, &options, Console::Stdout, &mut outputs)?;
                 (compiled.module.into_object(&isa.target())?, compiled.description)
             }
+            name => {
+                let target = Target::new(name, self.arch.as_deref())?;
+                let (kernel, options) =
+                    (self.source.kernel()?, self.codegen.options(&self.source, None)?);
+                let binary = self.emit.compile_for(
+                    &target,
+                    &kernel,
+                    &options,
+                    Console::Stdout,
+                    &mut outputs,
+                )?;
+                (binary.code, binary.description)
+            }
         };
         outputs.stage_bytes(&self.output, &binary)?;
-        outputs.stage_bytes(&self.output.with_added_extension("json"), description.to_json())?;
+        outputs.stage_bytes(&Binary::description_path(&self.output), description.to_json())?;
         outputs.commit()
     }
 }

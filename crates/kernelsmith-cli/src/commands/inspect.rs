@@ -1,12 +1,13 @@
 //! `kernelsmith inspect`
 
 use anyhow::Result;
-use kernelsmith::Kernel;
 use kernelsmith::abi::Signature;
 use kernelsmith::cpu::Isa;
+use kernelsmith::{CompileOptions, Kernel, Target};
+use serde_json::Value;
 
 use crate::emit::Emit;
-use crate::options::{Codegen, Sizes, Source};
+use crate::options::{Codegen, Sizes, Source, target_names};
 use crate::output::{Console, Outputs};
 
 /// Lists a file's kernels and their parameters, or shows how they are compiled.
@@ -19,12 +20,15 @@ Examples:
 pub(crate) struct Inspect {
     #[command(flatten)]
     source: Source,
-    /// Print the signatures as a JSON array
+    /// Print a JSON array with an object for each kernel
     #[arg(long, conflicts_with_all = ["stages", "remarks"])]
     json: bool,
-    /// The ISA for --emit and --remarks, which this machine need not have
-    #[arg(long, default_value = "host")]
-    arch: String,
+    /// The kind of code. For a GPU, also report what each kernel takes of the hardware
+    #[arg(long, default_value = "cpu", value_parser = target_names())]
+    target: String,
+    /// The ISA or the GPU, which this machine need not have, such as AVX2 or sm_90
+    #[arg(long)]
+    arch: Option<String>,
     /// Show the code that a launch of this size would get [default: the code for any range]
     #[arg(long, value_name = "X[,Y,Z]")]
     global: Option<Sizes>,
@@ -37,39 +41,69 @@ pub(crate) struct Inspect {
     emit: Emit,
 }
 
+enum Machine {
+    Cpu(Isa),
+    Gpu(Target),
+}
+
 impl Inspect {
     pub(crate) fn execute(self) -> Result<()> {
-        let isa: Isa = self.arch.parse()?;
+        let machine = match (self.target.as_str(), self.arch.as_deref()) {
+            ("cpu", arch) => Machine::Cpu(arch.map_or(Ok(Isa::Host), str::parse)?),
+            (name, arch) => Machine::Gpu(Target::new(name, arch)?),
+        };
         if self.emit.wants_code() {
-            return self.show_compilation(&self.source.kernel()?, isa);
+            return self.show_compilation(&self.source.kernel()?, &machine);
         }
-        let kernels = self.source.kernels()?;
-        if self.json {
-            let signatures: Vec<_> = kernels.iter().map(Kernel::signature).collect();
-            return Console::Stdout.print_line(serde_json::to_string_pretty(&signatures)?);
-        }
-        for kernel in &kernels {
-            Console::Stdout.print_line(describe(kernel.signature()))?;
-            if self.emit.is_wanted() {
-                self.show_compilation(kernel, isa)?;
+        let mut objects = Vec::new();
+        for kernel in &self.source.kernels()? {
+            let report = match &machine {
+                Machine::Cpu(_) => None,
+                Machine::Gpu(target) => Some(target.report(kernel, &self.options(kernel)?)?),
+            };
+            if self.json {
+                let mut object = serde_json::to_value(kernel.signature())?;
+                report.into_iter().for_each(|report| object[&self.target] = report);
+                objects.push(object);
+                continue;
             }
+            let mut lines = describe(kernel.signature());
+            report.iter().for_each(|report| outline(&self.target, report, 1, &mut lines));
+            Console::Stdout.print_line(lines.join("\n"))?;
+            if self.emit.is_wanted() {
+                self.show_compilation(kernel, &machine)?;
+            }
+        }
+        if self.json {
+            Console::Stdout.print_line(serde_json::to_string_pretty(&objects)?)?;
         }
         Ok(())
     }
 
-    fn show_compilation(&self, kernel: &Kernel, isa: Isa) -> Result<()> {
+    fn options(&self, kernel: &Kernel) -> Result<CompileOptions> {
         let range = self.global.as_ref().map(|global| global.range(self.local.as_ref(), None));
         if let Some(range) = range {
             range.resolve(kernel.signature(), &Default::default())?;
         }
-        let options = self.codegen.pipeline(isa, self.codegen.options(&self.source, range)?);
-        let mut outputs = Outputs::default();
-        self.emit.compile(kernel, &options, Console::Stdout, &mut outputs)?;
+        self.codegen.options(&self.source, range)
+    }
+
+    fn show_compilation(&self, kernel: &Kernel, machine: &Machine) -> Result<()> {
+        let (options, mut outputs) = (self.options(kernel)?, Outputs::default());
+        match machine {
+            Machine::Cpu(isa) => {
+                let options = self.codegen.pipeline(*isa, options);
+                self.emit.compile(kernel, &options, Console::Stdout, &mut outputs)?;
+            }
+            Machine::Gpu(target) => {
+                self.emit.compile_for(target, kernel, &options, Console::Stdout, &mut outputs)?;
+            }
+        }
         outputs.commit()
     }
 }
 
-fn describe(signature: &Signature) -> String {
+fn describe(signature: &Signature) -> Vec<String> {
     let params = signature.params.iter().enumerate();
     let mut lines = vec![format!("kernel {}", signature.name)];
     lines
@@ -77,5 +111,25 @@ fn describe(signature: &Signature) -> String {
     if let Some([x, y, z]) = signature.required_group_size {
         lines.push(format!("  requires the work-group size {x},{y},{z}"));
     }
-    lines.join("\n")
+    lines
+}
+
+/// Writes part of a report as indented `name: value` lines.
+fn outline(name: &str, value: &Value, depth: usize, lines: &mut Vec<String>) {
+    let label = format!("{}{}:", "  ".repeat(depth), name.replace('_', " "));
+    match value {
+        Value::Null => {}
+        Value::Object(fields) => {
+            lines.push(label);
+            fields.iter().for_each(|(name, field)| outline(name, field, depth + 1, lines));
+        }
+        Value::Array(items) if items.iter().any(Value::is_object) => {
+            lines.push(label);
+            for (index, item) in items.iter().enumerate() {
+                outline(&index.to_string(), item, depth + 1, lines);
+            }
+        }
+        Value::String(text) => lines.push(format!("{label} {text}")),
+        other => lines.push(format!("{label} {other}")),
+    }
 }

@@ -98,10 +98,14 @@ impl Run {
 
         let mut outputs = Outputs::default();
         if self.emit.is_wanted() {
-            let cpu =
-                device.downcast_ref::<Cpu>().context("--emit and --remarks need a cpu device")?;
-            let options = self.codegen.pipeline(cpu.isa(), options);
-            self.emit.compile(&kernel, &options, console, &mut outputs)?;
+            if let Some(cpu) = device.downcast_ref::<Cpu>() {
+                let options = self.codegen.pipeline(cpu.isa(), options);
+                self.emit.compile(&kernel, &options, console, &mut outputs)?;
+            } else {
+                let target =
+                    device.target().context("--emit and --remarks need a compiling device")?;
+                self.emit.compile_for(target, &kernel, &options, console, &mut outputs)?;
+            }
         }
 
         let times = self.launch(&compiled, range, &arguments)?;

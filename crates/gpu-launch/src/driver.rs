@@ -1,0 +1,92 @@
+//! The little that each GPU interface must provide.
+//!
+//! [`Gpu`](crate::Gpu) does the rest once: it checks ranges and arguments, copies borrowed slices,
+//! fills hidden arguments, and reads faults and printed text.
+#![allow(unsafe_code)]
+
+use std::any::Any;
+use std::fmt;
+
+use kernel_abi::{
+    Binary, DeviceError, DeviceInfo, Event, Geometry, ImageLayout, RangeValue, RawBuffer, Sampler,
+};
+
+/// One open device. Its copies and dispatches take effect in the order that they were asked for.
+pub trait Driver: Any + Send + Sync + fmt::Debug {
+    /// The name, limits and features.
+    fn info(&self) -> &DeviceInfo;
+
+    /// The kind of code that it loads, and the architecture to compile that for.
+    fn target(&self) -> (&'static str, String);
+
+    /// Zeroed memory at a multiple of 128 bytes. The size may be zero.
+    fn allocate(&self, bytes: u64) -> Result<RawBuffer, DeviceError>;
+
+    /// Whether this very device allocated the buffer.
+    fn owns(&self, buffer: &RawBuffer) -> bool;
+
+    /// Where kernels see the start of one of its buffers, if pointers are plain numbers here.
+    fn address(&self, buffer: &RawBuffer) -> Option<u64>;
+
+    /// Makes code for its target ready to run.
+    ///
+    /// # Safety
+    ///
+    /// The code is valid, and does what its description says.
+    unsafe fn load(&self, binary: &Binary) -> Result<Box<dyn Loaded>, DeviceError>;
+}
+
+/// A kernel's code on a device.
+pub trait Loaded: Send + Sync {
+    /// The most work-items in one of this kernel's groups, if the device's limit is too high.
+    fn max_group_items(&self) -> Option<u32> {
+        None
+    }
+
+    /// Starts the kernel. The code and the buffers must stay valid until it ends, even if their
+    /// handles and the event are dropped first.
+    ///
+    /// # Safety
+    ///
+    /// The arguments suit the code's parameters, their buffers are this device's, and the kernel
+    /// has no undefined behaviour on them.
+    unsafe fn dispatch(&self, launch: Launch) -> Result<Event, DeviceError>;
+}
+
+/// A launch that has been checked.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Launch {
+    /// The range. [`Geometry::pieces`] cuts it into dispatches.
+    pub geometry: Geometry,
+    /// One for each parameter of the lowered kernel: the signature's, then the hidden slots, then
+    /// the range's values.
+    pub args: Vec<RawArg>,
+    /// Buffers that the kernel reaches only through addresses in other buffers.
+    pub indirect: Vec<RawBuffer>,
+}
+
+/// What one parameter of a lowered kernel is given.
+#[derive(Clone, Debug)]
+pub enum RawArg {
+    /// A value, padded to the size of its type.
+    Value(Vec<u8>),
+    /// Memory on the device.
+    Buffer(RawBuffer),
+    /// A null pointer.
+    Null,
+    /// This many bytes of local memory.
+    Local(u64),
+    /// An image. Code that samples in software gets a buffer with its descriptor instead, if the
+    /// driver has [addresses](Driver::address).
+    Image {
+        /// Its size and format.
+        layout: ImageLayout,
+        /// Its texels, without padding.
+        texels: RawBuffer,
+    },
+    /// A sampler. Code that samples in software gets the value of its bits instead.
+    Sampler(Sampler),
+    /// A `u64` that [`Piece::value`](kernel_abi::Piece::value) gives for each dispatch.
+    Range(RangeValue),
+}
