@@ -17,14 +17,22 @@ pub(super) fn log(x: Float<'_>) -> Float<'_> {
 
 pub(super) fn log2(x: Float<'_>) -> Float<'_> {
     let [m, e] = split(x);
-    log1p_reduced(m - 1.0).mad(LOG2_E, e)
+    let f = m - 1.0;
+    if x.has_fma() {
+        return log1p_reduced(f).mad(LOG2_E, e);
+    }
+    // Only the small terms are multiplied, and so rounded.
+    let [a, b] = log1p_tail(f);
+    (e + f) + (f * (LOG2_E - 1.0) + a * b * LOG2_E)
 }
 
 pub(super) fn log10(x: Float<'_>) -> Float<'_> {
     let [m, e] = split(x);
-    let (ln, step, factor) = (log1p_reduced(m - 1.0), x.numbers(&LOG10_2), x.numbers(&LOG10_E));
+    let (f, step, factor) = (m - 1.0, x.numbers(&LOG10_2), x.numbers(&LOG10_E));
+    let [a, b] = log1p_tail(f);
     // Both parts of the step are positive, so an infinite `e` stays infinite.
-    e.mad(step[0], ln.mad(factor[0], e.mad(step[1], ln * factor[1])))
+    let small = f.mad((factor[0] - 0.5) + factor[1], (a * b).mad(factor[0], e * step[1]));
+    e.mad(step[0], f * 0.5) + small
 }
 
 pub(super) fn log1p(x: Float<'_>) -> Float<'_> {
@@ -103,13 +111,19 @@ fn split_normal(x: Float<'_>) -> [Float<'_>; 2] {
 
 /// `ln(1 + f)`, for `f` in [-0.25, 0.5].
 fn log1p_reduced(f: Float<'_>) -> Float<'_> {
+    let [a, b] = log1p_tail(f);
+    a.mad(b, f)
+}
+
+/// Two factors of `ln(1 + f) - f`.
+fn log1p_tail(f: Float<'_>) -> [Float<'_>; 2] {
     if f.width() == 32 {
-        return (f * f).mad(f.polynomial(&LOG1P), f);
+        return [f * f, f.polynomial(&LOG1P)];
     }
     // The series of atanh is a third as long. Since 2s = f - s·f, the rounding of s counts little.
     let s = f / (f + 2.0);
     let z = s * s;
-    s.mad(z.mad(z.polynomial(&LOG), -f), f)
+    [s, z.mad(z.polynomial(&LOG), -f)]
 }
 
 /// `ln(1 + x) + doublings·ln 2`.

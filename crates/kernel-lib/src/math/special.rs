@@ -5,7 +5,7 @@ use std::f64::consts::PI as ROUNDED_PI;
 use super::coefficients::{ERF, ERF_TAIL, ERFC, HALF_LN_2PI, LGAMMA, STIRLING};
 use super::exponential::{exp, exp_wide};
 use super::lanes::{Float, Int, Mask, two_to};
-use super::logarithm::{log, log_wide};
+use super::logarithm::log_wide;
 use super::trigonometry::sinpi;
 use super::wide::Wide;
 
@@ -52,12 +52,15 @@ pub(super) fn tgamma(x: Float<'_>) -> Float<'_> {
 pub(super) fn lgamma(x: Float<'_>) -> Float<'_> {
     let (size, near) = (x.abs(), Recurrence::new(x));
     let (far, reflected) = (size.ge(STIRLING_START), x.le(-STIRLING_START));
-    let correction = log(reflected.select(size * sinpi(x) / ROUNDED_PI, near.product).abs());
-    let series = stirling(size);
-    let series = series.high.is_finite().select(series.rounded(), f64::INFINITY);
-    let close = near.ln_gamma + near.multiplies.select(correction, -correction);
-    let result = far.select(reflected.select(-series - correction, series), close);
-    (size.eq(f64::INFINITY) | (x.lt(0.0) & is_whole(x))).select(f64::INFINITY, result)
+    let factor = log_wide(reflected.select(size * sinpi(x) / ROUNDED_PI, near.product).abs());
+    let main = stirling(size);
+    let main = Wide { high: far.select(main.high, near.ln_gamma), low: far.select(main.low, 0.0) };
+    // For a negative `x` the two logarithms can cancel, which is why both are wide.
+    let weight = far.select(reflected.select(x.constant(1.0), 0.0), near.multiplies.select(x.constant(1.0), -1.0));
+    let sum = Wide::sum(main.high, factor.high * weight);
+    let result = sum.high + factor.low.mad(weight, sum.low + main.low);
+    let infinite = size.eq(f64::INFINITY) | main.high.eq(f64::INFINITY) | (x.le(0.0) & is_whole(x));
+    infinite.select(f64::INFINITY, reflected.select(0.0 - result, result))
 }
 
 /// The sign of Γ. As OpenCL has it, that is 0 at zero and at the negative whole numbers.
