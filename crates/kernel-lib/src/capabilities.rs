@@ -39,11 +39,14 @@ pub enum Primitive {
     /// `1/√x` with a relative error below 2^-14, for subnormals too. Zeros, infinity and negative
     /// numbers give what `rsqrt` does.
     RsqrtEstimate,
-    /// `x·2^n`, rounded once, where `n` is a float with a finite, whole value.
+    /// `x·2^⌊n⌋`, rounded once, where `n` is a finite float.
     Scale,
     /// `⌊log₂|x|⌋` as a float: C's `logb`.
     Exponent,
     /// `x`, scaled by a power of two into [0.75, 1.5). It is ±1 for zeros and +∞, and NaN for
     /// negative numbers.
     Mantissa,
+    /// The entry that the low four bits of the first argument pick from the second, which is a
+    /// constant vector of 16 lanes whatever the first has. It must not touch memory by lane.
+    Lookup,
 }

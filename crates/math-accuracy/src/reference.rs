@@ -3,7 +3,7 @@
 use ir_core::BinaryOp;
 use ir_core::kernel::MathFn;
 
-use crate::libm::{Real, gamma_sign};
+use crate::libm::{Quad, Real, gamma_sign};
 use crate::{Arguments, Format, Subject};
 
 pub(crate) type Reference<R> = Box<dyn Fn(Arguments) -> R>;
@@ -74,6 +74,7 @@ fn exact(subject: Subject, format: Format) -> Reference<f64> {
             Box::new(|[x, ..]| if x <= 0.0 && x.fract() == 0.0 { 0.0 } else { gamma_sign(x) })
         }
         Subject::Math(Nextafter) => Box::new(move |[x, y, _]| next_after(x, y, format)),
+        Subject::Math(Remainder) => Box::new(|[x, y, _]| remainder(x, y)),
         Subject::Math(RemquoQuotient) => Box::new(|[x, y, _]| low_quotient_bits(x, y)),
         Subject::Intrinsic("ceil") => Box::new(|[x, ..]| x.ceil()),
         Subject::Intrinsic("floor") => Box::new(|[x, ..]| x.floor()),
@@ -106,9 +107,14 @@ fn next_after(x: f64, y: f64, format: Format) -> f64 {
     }
 }
 
+/// In binary128, since glibc 2.36's `double` function rounds some ties to an odd quotient.
+fn remainder(x: f64, y: f64) -> f64 {
+    c_function::<Quad>("remainder")(Quad::of(x), Quad::of(y)).to_f64()
+}
+
 /// C's `remquo` promises only three bits, and OpenCL's seven.
 fn low_quotient_bits(x: f64, y: f64) -> f64 {
     let (divisor, reduced) = (y.abs(), x.abs() % (128.0 * y.abs()));
-    let rest = c_function::<f64>("remainder")(reduced, divisor);
+    let rest = remainder(reduced, divisor);
     ((reduced / divisor - rest / divisor).round() % 128.0) * x.signum() * y.signum()
 }

@@ -3,7 +3,7 @@
 use num_bigint::BigInt;
 
 use crate::Precision;
-use crate::functions::{half_ln_two_pi, ln};
+use crate::functions::{exp, half_ln_two_pi, ln};
 use crate::real::{ONE, Real, real};
 
 /// The fraction bits of a fixed-point number: enough to reduce the largest `double`.
@@ -22,6 +22,11 @@ pub(crate) fn all() -> Vec<(&'static str, &'static str, [Vec<f64>; 2])> {
         ("LN_2", "ln 2. Any exponent times the first part is exact.", short(ln2)),
         ("LOG10_2", "log₁₀ 2. Any exponent times the first part is exact.", short(ln2 / ln10)),
         ("LOG10_E", "log₁₀ e.", wide(ONE / ln10)),
+        (
+            "SIXTEENTHS",
+            "2^(k/16).",
+            [Vec::new(), (0..16).map(|k| exp(ln2 * f64::from(k) / 16.0).high).collect()],
+        ),
         ("TWELFTH", "1/12.", wide(ONE / 12.0)),
         ("HALF_LN_2PI", "½·ln 2π.", wide(half_ln_two_pi())),
         ("PI", "π.", parts(&pi, &[24; 3], &[53; 3])),

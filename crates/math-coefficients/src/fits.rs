@@ -29,6 +29,13 @@ pub(crate) fn all() -> Vec<Fit> {
         fit("EXP", "`exp(r) = 1 + r·P(r)`.", [(-0.3467, 0.3467); 2], both(1.7), |r, _| {
             after_one(r, exp(r))
         }),
+        fit(
+            "EXP_NEAR",
+            "`exp(r) = 1 + r·P(r)`, within ±ln 2/32.",
+            [(-0.0217, 0.0217); 2],
+            (None, Some(0.5)),
+            |r, _| after_one(r, exp(r)),
+        ),
         fit("EXP2", "`2^r = 1 + r·P(r)`.", [(-0.5, 0.5); 2], both(1.7), |r, _| {
             after_one(r, exp(r * ln(real(2.0))))
         }),
@@ -66,10 +73,16 @@ pub(crate) fn all() -> Vec<Fit> {
             },
         ),
         // A large float's multiple of π is found a little off, so `r` overshoots π/2.
-        fit("SIN", "`sin(r) = r + r³·P(r²)`.", [(0.0, 2.5), (0.0, 2.468)], both(0.5), |z, precision| {
-            // Aiming a little low near π/2 keeps the evaluation's roundings from going above 1.
-            after_one(z, sin_ratio(z) - z * z * (0.03 * precision.roundoff()))
-        }),
+        fit(
+            "SIN",
+            "`sin(r) = r + r³·P(r²)`.",
+            [(0.0, 2.5), (0.0, 2.468)],
+            both(0.5),
+            |z, precision| {
+                // Aiming a little low near π/2 keeps the evaluation's roundings from going above 1.
+                after_one(z, sin_ratio(z) - z * z * (0.03 * precision.roundoff()))
+            },
+        ),
         fit(
             "TAN",
             "`tan(r) = r + r³·P(r²)`.",

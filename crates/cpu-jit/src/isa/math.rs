@@ -34,13 +34,17 @@ fn avx512_primitive<'m>(
 ) -> Option<Value<'m>> {
     let ty = args[0].ty();
     let (lanes, bits) = (ty.lanes(), ty.scalar_bits());
-    let register = (lanes * bits).next_power_of_two().clamp(128, 512) / bits;
+    let narrowest = if primitive == Primitive::Lookup { 512 } else { 128 };
+    let register = (lanes * bits).next_power_of_two().clamp(narrowest, 512) / bits;
     let piece = |first: u32| {
         let part = |&arg: &Value<'m>| match ty.is_vector() {
             true => b.swizzle(arg, (first..first + register).map(|lane| lane.min(lanes - 1))),
             false => b.splat(arg, register),
         };
-        on_register(b, primitive, args.iter().map(part).collect())
+        match primitive {
+            Primitive::Lookup => look_up(b, part(&args[0]), args[1]),
+            _ => on_register(b, primitive, args.iter().map(part).collect()),
+        }
     };
     let count = lanes.div_ceil(register);
     let mut pieces: Vec<_> = (0..count).map(|k| piece(k * register)).collect::<Option<_>>()?;
@@ -51,6 +55,13 @@ fn avx512_primitive<'m>(
         pieces = pieces.chunks(2).map(join).collect();
     }
     Some(if ty.is_vector() { b.swizzle(pieces[0], 0..lanes) } else { b.extract(pieces[0], 0) })
+}
+
+/// Sixteen `double`s fill two registers.
+fn look_up<'m>(b: &Builder<'m>, index: Value<'m>, table: Value<'m>) -> Option<Value<'m>> {
+    let ty = Some(index.ty()).filter(|ty| ty.scalar_bits() == 64)?;
+    let args = [b.swizzle(table, 0..8), b.bitcast(index, ty.as_int()), b.swizzle(table, 8..16)];
+    Some(b.intrinsic("llvm.x86.avx512.vpermi2var.pd.512", &[], ty, &args))
 }
 
 fn on_register<'m>(

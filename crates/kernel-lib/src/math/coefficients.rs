@@ -19,6 +19,15 @@ pub(super) const EXP: Constants = Constants {
     ],
 };
 
+/// `exp(r) = 1 + r·P(r)`, within ±ln 2/32. Error: 0.064.
+pub(super) const EXP_NEAR: Constants = Constants {
+    single: &[],
+    double: &[
+        1.0000000000000022, 0.49999999999999645, 0.16666666662847884, 0.041666666687255195,
+        0.008333496369883965, 0.0013888713451180486,
+    ],
+};
+
 /// `2^r = 1 + r·P(r)`. Error: 1.581 and 0.048.
 pub(super) const EXP2: Constants = Constants {
     single: &[
@@ -240,6 +249,17 @@ pub(super) const LOG10_2: Constants = Constants {
 pub(super) const LOG10_E: Constants = Constants {
     single: &[0.4342945, -1.010305e-8],
     double: &[0.4342944819032518, 1.0983196502167634e-17],
+};
+
+/// 2^(k/16).
+pub(super) const SIXTEENTHS: Constants = Constants {
+    single: &[],
+    double: &[
+        1.0, 1.0442737824274138, 1.0905077326652577, 1.1387886347566916,
+        1.189207115002721, 1.241857812073484, 1.2968395546510096, 1.3542555469368927,
+        1.4142135623730951, 1.4768261459394993, 1.5422108254079407, 1.6104903319492543,
+        1.681792830507429, 1.7562521603732995, 1.8340080864093424, 1.9152065613971474,
+    ],
 };
 
 /// 1/12.

@@ -5,13 +5,16 @@
 
 use std::f64::consts::{LN_2 as ROUNDED_LN_2, LOG2_10, LOG2_E};
 
-use super::coefficients::{EXP, EXP2, EXP10, EXPM1, LN_2, LOG10_2};
+use super::coefficients::{EXP, EXP_NEAR, EXP2, EXP10, EXPM1, LN_2, LOG10_2, SIXTEENTHS};
 use super::lanes::{Constants, Float, Int, two_to};
 use super::wide::Wide;
 use crate::Primitive;
 
 pub(super) fn exp(x: Float<'_>) -> Float<'_> {
     let x = clamp(x, x.pick(105.0, 750.0));
+    if let Some(result) = by_sixteenths(x, LOG2_E, |n| reduce(x, n, &LN_2)) {
+        return result;
+    }
     let power = Power::nearest(x, LOG2_E);
     let r = reduce(x, power.n, &LN_2);
     // The shorter polynomial leaves no room for the roundings that FMA avoids.
@@ -21,6 +24,9 @@ pub(super) fn exp(x: Float<'_>) -> Float<'_> {
 
 pub(super) fn exp2(x: Float<'_>) -> Float<'_> {
     let x = clamp(x, x.pick(152.0, 1080.0));
+    if let Some(result) = by_sixteenths(x, 1.0, |n| (x - n) * ROUNDED_LN_2) {
+        return result;
+    }
     let power = Power::nearest(x, 1.0);
     let r = x - power.n;
     power.scale(r.mad(r.polynomial(&EXP2), 1.0))
@@ -98,6 +104,24 @@ impl<'a> Power<'a> {
             x * half.as_exponent() * (self.biased - half).as_exponent()
         })
     }
+}
+
+/// `2^n·exp(rest(n))`, where `n` is the multiple of 1/16 nearest to `x·factor`. With the sixteen
+/// powers in registers, a `double`'s polynomial is half as long.
+fn by_sixteenths<'a>(
+    x: Float<'a>,
+    factor: f64,
+    rest: impl FnOnce(Float<'a>) -> Float<'a>,
+) -> Option<Float<'a>> {
+    if x.width() != 64 || !x.has_fma() {
+        return None;
+    }
+    let shift = 1.5 * two_to(x.fraction_bits() - 4);
+    let shifted = x.mad(factor, shift);
+    let entry = shifted.primitive(Primitive::Lookup, &[x.table(&SIXTEENTHS)])?;
+    let n = shifted - shift;
+    let r = rest(n);
+    (entry * r).mad(r.polynomial(&EXP_NEAR), entry).primitive(Primitive::Scale, &[n])
 }
 
 fn clamp(x: Float<'_>, limit: f64) -> Float<'_> {

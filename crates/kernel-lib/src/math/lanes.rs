@@ -175,6 +175,14 @@ impl<'a> Float<'a> {
         self.pick(constants.single.iter().map(|&c| c.into()).collect(), constants.double.to_vec())
     }
 
+    /// The numbers as the lanes of one constant vector.
+    pub(super) fn table(self, constants: &Constants) -> Self {
+        let lane = self.ty().scalar();
+        let entries: Vec<_> =
+            self.numbers(constants).iter().map(|&c| lane.const_float(c)).collect();
+        self.with(lane.vector(entries.len() as u32).const_aggregate(&entries))
+    }
+
     pub(super) fn has_fma(self) -> bool {
         self.emitter.capabilities.fma
     }

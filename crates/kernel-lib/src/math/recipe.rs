@@ -25,6 +25,9 @@ pub(super) enum Recipe {
     Modf,
     Round(Rounding),
     Fma,
+    /// The lesser of two numbers, ignoring NaN.
+    Least,
+    Greatest,
     /// The rest are LLVM's own operations, on `half`.
     Binary(BinaryOp),
     Compare(FloatPredicate),
@@ -41,7 +44,7 @@ pub(super) enum Rounding {
     Trunc,
 }
 
-fn is_half(ty: Type<'_>) -> bool {
+pub(super) fn is_half(ty: Type<'_>) -> bool {
     ty.is_float() && ty.scalar_bits() == 16
 }
 
@@ -87,17 +90,19 @@ impl Recipe {
             "lrint" | "llrint" => Some(Self::Round(Rounding::Even)),
             "round" | "lround" | "llround" => Some(Self::Round(Rounding::Away)),
             "fma" => (is_half(ty) || !target.fma).then_some(Self::Fma),
-            "fmuladd" | "minnum" | "maxnum" | "minimum" | "maximum" | "minimumnum"
-            | "maximumnum" => is_half(ty).then_some(Self::Intrinsic(name)),
+            "fmuladd" => is_half(ty).then_some(Self::Intrinsic(name)),
             "powi" => Some(Self::Math(MathFn::Pown)),
             "sincos" => Some(Self::Pair(MathFn::Sin, MathFn::Cos)),
             "sincospi" => Some(Self::Pair(MathFn::Sinpi, MathFn::Cospi)),
             "frexp" => Some(Self::Pair(MathFn::FrexpFraction, MathFn::FrexpExponent)),
             "modf" => Some(Self::Modf),
-            "sqrt" | "canonicalize" | "fptosi.sat" | "fptoui.sat" => {
+            // LLVM calls the C library for these even where it can convert.
+            "minnum" | "minimumnum" => is_half(ty).then_some(Self::Least),
+            "maxnum" | "maximumnum" => is_half(ty).then_some(Self::Greatest),
+            "sqrt" | "minimum" | "maximum" | "canonicalize" | "fptosi.sat" | "fptoui.sat" => {
                 soft.then_some(Self::Intrinsic(name))
             }
-            other if other.starts_with("vector.reduce.") => soft.then_some(Self::Intrinsic(name)),
+
             other => MathFn::from_name(other).map(Self::Math),
         }
     }
@@ -186,13 +191,14 @@ impl Recipe {
             Self::Round(Rounding::Trunc) => x.trunc().value,
             Self::Fma if of_halves => fused::fma_of_narrower(x, float(1), float(2)).value,
             Self::Fma => fused::fma(x, float(1), float(2)).value,
+            Self::Least => (x.is_nan() | float(1).lt(x)).select(float(1), x).value,
+            Self::Greatest => (x.is_nan() | float(1).gt(x)).select(float(1), x).value,
             Self::Binary(op) => b.binary(op, args[0], args[1]),
             Self::Compare(predicate) => b.fcmp(predicate, args[0], args[1]),
             Self::Cast(CastOp::FpTrunc | CastOp::FpExt) => args[0],
             Self::Cast(op) => b.cast(op, args[0], wide),
             Self::Intrinsic(name) => {
-                let last = args[args.len() - 1].ty();
-                let overloads = if wide.is_int() { vec![wide, last] } else { vec![last] };
+                let overloads = if wide.is_int() { vec![wide, x.ty()] } else { vec![wide] };
                 b.intrinsic(name, &overloads, wide, &args)
             }
         };

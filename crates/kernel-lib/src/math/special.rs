@@ -56,7 +56,10 @@ pub(super) fn lgamma(x: Float<'_>) -> Float<'_> {
     let main = stirling(size);
     let main = Wide { high: far.select(main.high, near.ln_gamma), low: far.select(main.low, 0.0) };
     // For a negative `x` the two logarithms can cancel, which is why both are wide.
-    let weight = far.select(reflected.select(x.constant(1.0), 0.0), near.multiplies.select(x.constant(1.0), -1.0));
+    let weight = far.select(
+        reflected.select(x.constant(1.0), 0.0),
+        near.multiplies.select(x.constant(1.0), -1.0),
+    );
     let sum = Wide::sum(main.high, factor.high * weight);
     let result = sum.high + factor.low.mad(weight, sum.low + main.low);
     let infinite = size.eq(f64::INFINITY) | main.high.eq(f64::INFINITY) | (x.le(0.0) & is_whole(x));
