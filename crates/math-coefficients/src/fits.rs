@@ -73,16 +73,9 @@ pub(crate) fn all() -> Vec<Fit> {
             },
         ),
         // A large float's multiple of π is found a little off, so `r` overshoots π/2.
-        fit(
-            "SIN",
-            "`sin(r) = r + r³·P(r²)`.",
-            [(0.0, 2.5), (0.0, 2.468)],
-            both(0.5),
-            |z, precision| {
-                // Aiming a little low near π/2 keeps the evaluation's roundings from going above 1.
-                after_one(z, sin_ratio(z) - z * z * (0.03 * precision.roundoff()))
-            },
-        ),
+        fit("SIN", "`sin(r) = r + r³·P(r²)`.", [(0.0, 2.5), (0.0, 2.468)], both(0.5), |z, _| {
+            after_one(z, sin_ratio(z))
+        }),
         fit(
             "TAN",
             "`tan(r) = r + r³·P(r²)`.",

@@ -90,7 +90,7 @@ impl Recipe {
             "lrint" | "llrint" => Some(Self::Round(Rounding::Even)),
             "round" | "lround" | "llround" => Some(Self::Round(Rounding::Away)),
             "fma" => (is_half(ty) || !target.fma).then_some(Self::Fma),
-            "fmuladd" => is_half(ty).then_some(Self::Intrinsic(name)),
+            "fmuladd" | "canonicalize" => is_half(ty).then_some(Self::Intrinsic(name)),
             "powi" => Some(Self::Math(MathFn::Pown)),
             "sincos" => Some(Self::Pair(MathFn::Sin, MathFn::Cos)),
             "sincospi" => Some(Self::Pair(MathFn::Sinpi, MathFn::Cospi)),
@@ -99,7 +99,7 @@ impl Recipe {
             // LLVM calls the C library for these even where it can convert.
             "minnum" | "minimumnum" => is_half(ty).then_some(Self::Least),
             "maxnum" | "maximumnum" => is_half(ty).then_some(Self::Greatest),
-            "sqrt" | "minimum" | "maximum" | "canonicalize" | "fptosi.sat" | "fptoui.sat" => {
+            "sqrt" | "minimum" | "maximum" | "fptosi.sat" | "fptoui.sat" => {
                 soft.then_some(Self::Intrinsic(name))
             }
 

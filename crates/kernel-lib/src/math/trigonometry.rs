@@ -61,7 +61,7 @@ fn reduce_by_pi<'a>(x: Float<'a>, n: Float<'a>) -> Float<'a> {
 
 /// `sin(r + count·π)`.
 fn sine<'a>((r, count): (Float<'a>, Int<'a>)) -> Float<'a> {
-    r.odd_polynomial(&SIN).negated_if_odd(count)
+    sine_reduced(r).negated_if_odd(count)
 }
 
 /// `tan(r + count·π/2)`.
@@ -72,7 +72,13 @@ fn tangent<'a>((r, count): (Float<'a>, Int<'a>)) -> Float<'a> {
 
 /// `sin(π·turn)`, for `turn` within ±½.
 fn sine_of_turn(turn: Float<'_>) -> Float<'_> {
-    (turn * ROUNDED_PI).odd_polynomial(&SIN)
+    sine_reduced(turn * ROUNDED_PI)
+}
+
+fn sine_reduced(r: Float<'_>) -> Float<'_> {
+    let square = r * r;
+    // Not fused: near π/2 the product then rounds to a value that cannot take the sum above 1.
+    r + r * square * square.polynomial(&SIN)
 }
 
 /// What is left after the nearest even number, exactly.
