@@ -100,6 +100,8 @@ pub(super) fn stride_of<'m>(inst: Inst<'m>, shape: &impl Fn(Value<'m>) -> Shape)
             let signed = match inst.intrinsic()? {
                 "llvm.smin" | "llvm.smax" => true,
                 "llvm.umin" | "llvm.umax" => false,
+                // LLVM's form of `max(x - k, 0)`.
+                "llvm.usub.sat" if shape(args[1]) == Shape::Uniform => false,
                 _ => return None,
             };
             match (shape(args[0]), shape(args[1])) {

@@ -196,7 +196,8 @@ impl<'m> Emitter<'_, 'm> {
         }
     }
 
-    /// The 64-bit base of a minimum or a maximum, which holds if no lane reaches the bound.
+    /// The 64-bit base of a minimum, a maximum or a saturating difference, which holds if no lane
+    /// passes the bound.
     fn unclamped(&self, inst: Inst<'m>, tests: &mut Tests<'m>) -> Value<'m> {
         let (name, args) = (inst.intrinsic().unwrap_or_default(), inst.args());
         let signed = name.starts_with("llvm.s");
@@ -206,9 +207,9 @@ impl<'m> Emitter<'_, 'm> {
         let bound = bound.extended[usize::from(signed)].unwrap_or(bound.base);
         let span = self.span(x, signed, tests);
         let (low, high) = span.ordered(x.step);
-        let (lesser, greater) = if name.ends_with("max") { (bound, low) } else { (high, bound) };
+        let (lesser, greater) = if name.ends_with("min") { (high, bound) } else { (bound, low) };
         tests.push(self.b.icmp(span.at_most(), lesser, greater));
-        span.first
+        if name == "llvm.usub.sat" { self.b.sub(span.first, bound) } else { span.first }
     }
 }
 
