@@ -5,7 +5,7 @@ use llvm_sys::debuginfo::{LLVMGetMetadataKind, LLVMMetadataKind};
 use llvm_sys::prelude::*;
 
 use super::{c_string, copy_text};
-use crate::{Function, Inst, Module, Value};
+use crate::{Function, Global, Inst, Module, Value};
 
 /// A tree of metadata, copied out of the module.
 #[derive(Clone, Debug, PartialEq)]
@@ -175,12 +175,12 @@ impl<'m> Inst<'m> {
     }
 }
 
-impl<'m> Function<'m> {
-    /// The tuple attached as `!kind`.
-    pub fn metadata(self, kind: &str) -> Option<Vec<Metadata<'m>>> {
+impl<'m> Value<'m> {
+    fn symbol_metadata(self, kind: &str) -> Option<Vec<Metadata<'m>>> {
+        assert!(self.is_symbol());
         let (module, mut count) = (self.module, 0);
         let kind = module.metadata_kind(kind);
-        // SAFETY: the function is live, and the entries are read within their count and freed.
+        // SAFETY: the function or global is live, and the entries are read within their count and freed.
         let node = unsafe {
             let entries = LLVMGlobalCopyAllMetadata(self.raw, &mut count);
             let node = (0..count as u32)
@@ -190,6 +190,20 @@ impl<'m> Function<'m> {
             LLVMMetadataAsValue(module.context, node?)
         };
         module.read_tuple(node)
+    }
+}
+
+impl<'m> Global<'m> {
+    /// The tuple attached as `!kind`.
+    pub fn metadata(self, kind: &str) -> Option<Vec<Metadata<'m>>> {
+        self.symbol_metadata(kind)
+    }
+}
+
+impl<'m> Function<'m> {
+    /// The tuple attached as `!kind`.
+    pub fn metadata(self, kind: &str) -> Option<Vec<Metadata<'m>>> {
+        self.symbol_metadata(kind)
     }
 
     /// Attaches a tuple as `!kind`.

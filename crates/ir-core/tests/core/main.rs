@@ -7,4 +7,5 @@ mod hidden_args;
 mod modules;
 
 mod kernel_form;
+mod memory_analyses;
 mod typed;
