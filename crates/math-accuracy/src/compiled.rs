@@ -30,8 +30,8 @@ impl Variant {
         Self::Isa(Isa::Avx512),
         Self::Isa(Isa::Avx2),
         Self::Isa(Isa::Avx512NoFma),
-        Self::Isa(Isa::Sse42),
         Self::Basic(Isa::Host),
+        Self::Isa(Isa::Sse42),
     ];
 
     /// The ISA that runs it.

@@ -5,6 +5,7 @@
 //! code that it measured, so a run can be stopped and resumed, and a changed function is measured
 //! afresh.
 
+use std::collections::HashSet;
 use std::fmt::Write;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -137,12 +138,16 @@ fn run(
     deadline: Option<Instant>,
 ) -> Result<Option<Vec<Worst>>> {
     let compile = |&variant: &Variant| Compiled::new(subject, format, variant, LANES);
-    let code: Vec<_> = variants
+    let mut code: Vec<_> = variants
         .iter()
         .map(compile)
         .collect::<Result<_>>()
         .with_context(|| format!("{} {}", format.name(), subject.name()))?;
     let fingerprint = code.iter().fold(0u64, |sum, code| sum.rotate_left(7) ^ code.fingerprint());
+    // Variants often share their IR. Only the first of each kind is run.
+    let kinds: Vec<_> = code.iter().map(Compiled::fingerprint).collect();
+    let mut seen = HashSet::new();
+    code.retain(|code| seen.insert(code.fingerprint()));
     let kind = if matches!(plan, Plan::Samples { .. }) { "samples" } else { "all" };
     let folder = root().join(format!("target/accuracy/{fingerprint:016x}-{kind}"));
     fs::create_dir_all(&folder)?;
@@ -159,10 +164,14 @@ fn run(
         Ok(Some(worst))
     };
     let pieces: Vec<_> = (0..plan.pieces()).into_par_iter().map(piece).collect::<Result<_>>()?;
-    Ok(pieces.into_iter().try_fold(vec![Worst::default(); code.len()], |mut all, piece| {
-        all.iter_mut().zip(piece?).for_each(|(all, worst)| all.include(worst));
-        Some(all)
-    }))
+    let Some(pieces) = pieces.into_iter().collect::<Option<Vec<_>>>() else { return Ok(None) };
+    let worst_of = |kind: u64| {
+        let index = code.iter().take_while(|code| code.fingerprint() != kind).count();
+        let mut worst = Worst::default();
+        pieces.iter().for_each(|piece| worst.include(piece[index]));
+        worst
+    };
+    Ok(Some(kinds.into_iter().map(worst_of).collect()))
 }
 
 fn recall(path: &Path, variants: usize) -> Option<Vec<Worst>> {

@@ -20,7 +20,7 @@ const SHORTEST_RUN: usize = 32;
 const TOLERANCE: f64 = 0.001;
 
 /// The worst error of each variant of a one-argument `float` function, on the floats whose bits are
-/// in `range`. Its ends are multiples of 4096.
+/// in `range`. Its ends are multiples of 4096. Errors of up to half an ulp may go unnoticed.
 pub fn sweep(subject: Subject, variants: &[Compiled], range: Range<u64>) -> Vec<Worst> {
     let judge = Judge::<f64>::new(subject, Format::Float);
     let size = judge.result.bytes();
@@ -40,6 +40,9 @@ pub fn sweep(subject: Subject, variants: &[Compiled], range: Range<u64>) -> Vec<
             if (0..k).any(|j| worst[j].ulps <= worst[k].ulps && outputs[j] == outputs[k]) {
                 continue;
             }
+            if correctly_rounded(judge.result, &outputs[k], &predicted) {
+                continue;
+            }
             let bytes: &[u8] = bytemuck::cast_slice(&outputs[k]);
             let got = |index: usize| variant.decode(&bytes[index * size..][..size]);
             let allowed = worst[k].ulps + 2.0 * TOLERANCE;
@@ -50,6 +53,23 @@ pub fn sweep(subject: Subject, variants: &[Compiled], range: Range<u64>) -> Vec<
         }
     }
     worst
+}
+
+/// A quick test that most blocks pass: whether the results are the rounded predictions.
+fn correctly_rounded(format: Format, output: &[u32], predicted: &[f64]) -> bool {
+    // Folds have no early exit, so they vectorize.
+    if format == Format::Float {
+        let same = |got: f32, wanted: f32| {
+            (got.to_bits() == wanted.to_bits()) | (got.is_nan() & wanted.is_nan())
+        };
+        let pairs = output.iter().zip(predicted);
+        return pairs
+            .fold(true, |all, (&got, &wanted)| all & same(f32::from_bits(got), wanted as f32));
+    }
+    let (bits, first) = (format.encode(predicted[0]) as u32, predicted[0].to_bits());
+    let word = if format == Format::Half { bits << 16 | bits } else { bits };
+    predicted.iter().fold(true, |all, wanted| all & (wanted.to_bits() == first))
+        && output.iter().fold(true, |all, &got| all & (got == word))
 }
 
 /// The results that may be more than `allowed` ulps from the truth.

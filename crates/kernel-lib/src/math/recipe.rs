@@ -1,7 +1,7 @@
 //! Which instructions a target cannot run, and the code that stands in for each.
 
 use ir_core::kernel::MathFn;
-use ir_core::{BinaryOp, CastOp, Flags, FloatPredicate, Inst, InstKind, Op, Type, Value};
+use ir_core::{BinaryOp, CastOp, Flags, FloatPredicate, Inst, InstKind, Op, Type, TypeKind, Value};
 
 use super::emitter::{Emitter, Placement};
 use super::inverse_trigonometry::{self as inverse, Unit};
@@ -45,7 +45,7 @@ pub(super) enum Rounding {
 }
 
 pub(super) fn is_half(ty: Type<'_>) -> bool {
-    ty.is_float() && ty.scalar_bits() == 16
+    ty.scalar().kind() == TypeKind::Float(16)
 }
 
 impl Recipe {

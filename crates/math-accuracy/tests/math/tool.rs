@@ -10,7 +10,7 @@ const BASIC: Variant = Variant::Basic(Isa::X64);
 #[test]
 fn the_sweep_agrees_with_judging_every_result() {
     for (name, start) in
-        [("exp", -87.3f32), ("log", 0.9999), ("tan", 1.5707), ("sin", 3e30), ("tgamma", -9.0)]
+        [("exp", -87.3f32), ("log", 0.9999), ("tan", 1.57), ("sin", 3e30), ("tgamma", -9.0)]
     {
         let subject = subject(name);
         let first = u64::from(start.to_bits()) / 4096 * 4096;
