@@ -29,6 +29,19 @@ pub enum Error {
     /// The code exports no symbol of this name.
     #[error("the code exports no symbol named `{0}`")]
     NoSuchSymbol(String),
+    /// A function's type in IR is not the one that Rust gives it.
+    #[error("`{name}` has the type {ir} in IR, which does not match {rust}")]
+    Signature {
+        /// The function's name.
+        name: String,
+        /// Its type in IR.
+        ir: String,
+        /// Its type in Rust.
+        rust: &'static str,
+    },
+    /// A symbol was asked for as a function, but no module says that it is one.
+    #[error("`{0}` is a variable, or comes from an object file, so only its address is known")]
+    Untyped(String),
     /// An object file is malformed, or needs something that the loader does not do.
     #[error("cannot load the object file: {0}")]
     Object(String),

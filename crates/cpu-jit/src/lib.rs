@@ -3,6 +3,7 @@
 //! An [`Isa`] names an instruction set. An [`Engine`] turns a module or an object file into
 //! [`Code`], which stays in memory until its last handle is dropped.
 
+mod debug;
 mod device;
 mod engine;
 mod error;
@@ -10,8 +11,12 @@ mod isa;
 mod loader;
 pub mod pipeline;
 
+pub use debug::{Frame, Profiler, locate, report_faults};
 pub use device::{Cpu, CpuKernel};
-pub use engine::{Code, Engine};
+pub use engine::{
+    AbiKind, AbiType, Code, Engine, EngineOptions, FnSignature, HostFunction, JitFunction,
+    MemoryScope,
+};
 pub use error::{Error, Result};
 pub use isa::Isa;
 pub use loader::total_bytes_held;
