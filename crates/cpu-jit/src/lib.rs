@@ -3,6 +3,7 @@
 //! An [`Isa`] names an instruction set. An [`Engine`] turns a module or an object file into
 //! [`Code`], which stays in memory until its last handle is dropped.
 
+pub mod aot;
 mod debug;
 mod device;
 mod engine;

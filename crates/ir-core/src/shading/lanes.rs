@@ -2,7 +2,7 @@
 
 use super::Emitter;
 use super::types::is_wide;
-use crate::{Access, Function, Type, Value};
+use crate::{Access, Builder, Function, Type, Value};
 
 /// A variable on the stack, which LLVM will keep in registers if it can.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +31,18 @@ impl<'m> Emitter<'m> {
         let variable = Variable { address: self.alloca(initial.ty()), ty: initial.ty() };
         self.store(variable.address, initial);
         variable
+    }
+
+    /// A new variable that is zeroed once, on entry to the function. Unlike a
+    /// [`variable`](Self::variable), it can be made in one branch and used in another, as the result
+    /// of a function whose type is known only at its first `return`.
+    #[track_caller]
+    pub fn zeroed(&self, ty: Type<'m>) -> Variable<'m> {
+        let address = self.alloca(ty);
+        if let Some(slot) = address.as_inst() {
+            Builder::after(slot).store(address, ty.zero());
+        }
+        Variable { address, ty }
     }
 
     /// What the variable holds.

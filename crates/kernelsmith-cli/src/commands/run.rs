@@ -14,6 +14,9 @@ use crate::options::{Codegen, Sizes, Source, assignment};
 use crate::output::{Console, Outputs};
 use crate::{npy, picture};
 
+const WILD_ACCESS_ADVICE: &str =
+    "Run it again with `--device sim` to see which work-item went wrong, and in which buffer.";
+
 /// Compiles a kernel and launches it.
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -108,6 +111,7 @@ impl Run {
             }
         }
 
+        kernelsmith::cpu::report_faults(WILD_ACCESS_ADVICE)?;
         let times = self.launch(&compiled, range, &arguments)?;
         self.collect(signature, &mut arguments, console, &mut outputs)?;
         outputs.commit()?;
