@@ -7,8 +7,7 @@ use crate::{Error, Result};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Profiler {
-    /// Names for `perf report`, in `/tmp/perf-PID.map`. The file cannot say that code was freed, so
-    /// names may be wrong in a program that frees code and compiles more.
+    /// Names for `perf report`, in `/tmp/perf-PID.map`.
     Perf,
     /// Names, machine code and source lines for `perf record -k 1` and `perf inject --jit`, in
     /// `jit-PID.dump`. It goes to `$JITDUMPDIR`, or else to the temporary folder.

@@ -27,6 +27,8 @@ pub(super) struct Mapping {
     /// What was mapped, which is more than `used` if that is aligned to more than a page.
     whole: Range<usize>,
     used: Range<usize>,
+    /// Whether the addresses stay reserved once the memory behind them is given back.
+    pub(super) retires_addresses: bool,
 }
 
 impl Draft {
@@ -43,7 +45,8 @@ impl Draft {
         BYTES_HELD.fetch_add(len, Ordering::Relaxed);
         let start = start.expose_provenance();
         let aligned = start.next_multiple_of(align);
-        Ok(Self(Mapping { whole: start..start + size, used: aligned..aligned + len }))
+        let (whole, used) = (start..start + size, aligned..aligned + len);
+        Ok(Self(Mapping { whole, used, retires_addresses: false }))
     }
 
     pub(super) fn address(&self) -> usize {
@@ -78,8 +81,16 @@ impl Mapping {
 
 impl Drop for Mapping {
     fn drop(&mut self) {
+        let (start, len) = (pointer(self.whole.start), self.whole.len());
+        let reserve = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED;
         // SAFETY: the mapping is ours, and whoever calls into it holds a handle on it.
-        unsafe { libc::munmap(pointer(self.whole.start), self.whole.len()) };
+        unsafe {
+            if !self.retires_addresses
+                || libc::mmap(start, len, libc::PROT_NONE, reserve, -1, 0) == libc::MAP_FAILED
+            {
+                libc::munmap(start, len);
+            }
+        }
         BYTES_HELD.fetch_sub(self.used.len(), Ordering::Relaxed);
     }
 }

@@ -54,7 +54,7 @@ fn gdb_stops_at_a_source_line_and_shows_inlined_frames() {
     if child::role().is_some() {
         let mut options = EngineOptions::default();
         options.opt_level = OptLevel::O0;
-        // Code that is freed must leave gdb's list, or its breakpoint would count twice.
+        // gdb misses a breakpoint in code that takes the addresses of code that had one.
         drop(compile(options.clone(), store));
         // SAFETY: the function writes one integer.
         return unsafe { compile(options, store).call(&mut 0) };
