@@ -152,6 +152,8 @@ fn describe(fault: Fault) -> String {
     if frames.is_empty() {
         return format!("{what} outside compiled code, which may have overwritten memory\n");
     }
+    // Clang wraps each kernel in another function of the same name.
+    frames.dedup_by(|outer, inner| outer.function == inner.function);
     let place = frames.iter().find_map(|frame| frame.loc.as_ref());
     let place = place.map(|loc| format!("{loc}: ")).unwrap_or_default();
     let trace: String = frames.iter().map(|frame| format!("  in {frame}\n")).collect();

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use kernelsmith::Target;
-use kernelsmith::abi::Binary;
-use kernelsmith::cpu::Isa;
+use kernelsmith::abi::{Binary, LaunchDescription};
+use kernelsmith::cpu::{Isa, aot};
 
 use crate::emit::Emit;
 use crate::options::{Codegen, Source, target_names};
@@ -14,7 +14,8 @@ use crate::output::{Console, Outputs};
 /// Compiles a kernel to a file, and writes its launch description beside it as OUT.json.
 #[derive(clap::Args)]
 #[command(after_help = "\
-Example:
+Examples:
+  kernelsmith build saxpy.cl --target cpu --arch all -o saxpy.o --header saxpy.h
   kernelsmith build saxpy.cl --target cpu --arch AVX2 -o saxpy.o --emit asm=saxpy.s")]
 pub(crate) struct Build {
     #[command(flatten)]
@@ -22,12 +23,19 @@ pub(crate) struct Build {
     /// The kind of code
     #[arg(long, value_parser = target_names())]
     target: String,
-    /// The ISA or the GPU, which this machine need not have, such as AVX2 or sm_90
+    /// The ISA or the GPU, which this machine need not have, such as AVX2 or sm_90. With several
+    /// ISAs, as in AVX2,x64 or all, the C launcher picks one at run time
     #[arg(long)]
     arch: Option<String>,
     /// The file to write
     #[arg(short, long = "output", value_name = "OUT")]
     output: PathBuf,
+    /// For the CPU, where to write the C header [default: OUT.h]
+    #[arg(long, value_name = "FILE")]
+    header: Option<PathBuf>,
+    /// For the CPU, allow global ids of 2^31 and more, at some cost in speed
+    #[arg(long)]
+    large_ids: bool,
     #[command(flatten)]
     codegen: Codegen,
     #[command(flatten)]
@@ -38,15 +46,9 @@ impl Build {
     pub(crate) fn execute(self) -> Result<()> {
         let mut outputs = Outputs::default();
         let (binary, description) = match self.target.as_str() {
-            "cpu" => {
-                let isa = self.arch.as_deref().map_or(Ok(Isa::Host), str::parse)?;
-                let options = self.codegen.pipeline(isa, self.codegen.options(&self.source, None)?);
-                let kernel = self.source.kernel()?;
-                let compiled =
-                    self.emit.compile(&kernel, &options, Console::Stdout, &mut outputs)?;
-                (compiled.module.into_object(&isa.target())?, compiled.description)
-            }
+            "cpu" => self.for_cpu(&mut outputs)?,
             name => {
+                ensure!(self.header.is_none(), "--header needs --target cpu");
                 let target = Target::new(name, self.arch.as_deref())?;
                 let (kernel, options) =
                     (self.source.kernel()?, self.codegen.options(&self.source, None)?);
@@ -63,5 +65,34 @@ impl Build {
         outputs.stage_bytes(&self.output, &binary)?;
         outputs.stage_bytes(&Binary::description_path(&self.output), description.to_json())?;
         outputs.commit()
+    }
+
+    /// Stages the C header, and gives the object.
+    fn for_cpu(&self, outputs: &mut Outputs) -> Result<(Vec<u8>, LaunchDescription)> {
+        let isas = match self.arch.as_deref().unwrap_or("host") {
+            "all" => aot::EVERY_LEVEL.to_vec(),
+            names => {
+                names.split_terminator(',').map(|n| n.trim().parse()).collect::<Result<_, _>>()?
+            }
+        };
+        let header = self.header.clone().unwrap_or_else(|| self.output.with_added_extension("h"));
+        let others = [self.output.clone(), Binary::description_path(&self.output)];
+        ensure!(!others.contains(&header), "the header needs a file of its own");
+
+        let first = isas.first().copied().unwrap_or(Isa::Host);
+        let mut options = self.codegen.pipeline(first, self.codegen.options(&self.source, None)?);
+        options.assume.small_ids = !self.large_ids;
+        let kernel = self.source.kernel()?;
+        if self.emit.is_wanted() {
+            ensure!(isas.len() < 2, "--emit and --remarks show one ISA at a time");
+            self.emit.compile(&kernel, &options, Console::Stdout, outputs)?;
+        }
+        let built = aot::build(&kernel, &isas, &options)?;
+        if let Some(what) = built.no_launcher {
+            let note = format!("warning: the header has no launcher, since the kernel uses {what}");
+            Console::Stderr.print_line(note)?;
+        }
+        outputs.stage_bytes(&header, built.header)?;
+        Ok((built.object, built.description))
     }
 }
