@@ -1,7 +1,9 @@
 //! Compiles LLVM IR for x86-64 processors and runs it.
 //!
 //! An [`Isa`] names an instruction set. An [`Engine`] turns a module or an object file into
-//! [`Code`], which stays in memory until its last handle is dropped.
+//! [`Code`], which stays in memory until its last handle is dropped. [`locate`] and
+//! [`report_faults`] lead from its addresses back to source lines, and [`aot`] compiles kernels for
+//! C programs.
 
 pub mod aot;
 mod debug;

@@ -17,7 +17,9 @@ pub(crate) struct Renderer {
     library: Library,
 }
 
-pub(crate) struct Shader(JitFunction<fn(*mut [f32; 3], u32, u32, u32)>);
+type ShadeRow = fn(*mut [f32; 3], u32, u32, u32);
+
+pub(crate) struct Shader(JitFunction<ShadeRow>);
 
 impl Renderer {
     pub(crate) fn new(options: EngineOptions) -> Result<Self> {

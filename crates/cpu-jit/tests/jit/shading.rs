@@ -190,7 +190,7 @@ fn inactive_lanes_touch_no_memory() {
         let scaled =
             e.map([e.load_active(triple, address), e.constant(10.0_f32)], |[p, s]| e.mul(p, s));
         e.store_active(address, scaled);
-        e.store_active(e.constant(&raw mut flags), e.eq(lane, 2));
+        e.store_active(e.constant(flags.as_mut_ptr()), e.eq(lane, 2));
         e.pop_if();
     });
     assert_eq!(points, [[10.0, 20.0, 30.0], [4.0, 5.0, 6.0], [70.0, 80.0, 90.0]]);
@@ -287,7 +287,8 @@ fn scalar_code_can_branch_to_its_exits_by_hand() {
 
 #[test]
 fn misuse_is_an_error_at_the_callers_line() {
-    let misuses: [(fn(&mut Emitter<'_>), &str); 6] = [
+    type Misuse = fn(&mut Emitter<'_>);
+    let misuses: [(Misuse, &str); 6] = [
         (|e| e.break_loop(), "`break` is outside any loop"),
         (|e| e.return_from_function(), "`return` is outside any inlined function"),
         (|e| e.pop_if(), "the innermost region is not an `if`"),

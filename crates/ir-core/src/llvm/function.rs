@@ -210,6 +210,7 @@ impl<'m> Function<'m> {
     }
 
     /// Sets who can see the function.
+    #[doc(alias = "Linkage")]
     pub fn set_linkage(self, linkage: Linkage) {
         self.0.set_symbol_linkage(linkage);
     }
