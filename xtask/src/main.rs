@@ -21,6 +21,8 @@ enum Task {
     Demo(Forwarded),
     /// Measure the error of each math function, and write the tables of docs/accuracy.md
     Accuracy(Forwarded),
+    /// Compare devices with `sim` on random kernels, and shrink those that differ
+    Fuzz(Forwarded),
     /// Run the tests
     Test(test::Test),
     /// Check formatting, clippy and rustdoc, with warnings denied
@@ -48,6 +50,7 @@ fn main() -> Result<()> {
         Task::Setup => system::require(&[system::BUILD, system::TEST].concat()),
         Task::Demo(args) => args.run(&["--package", "kernelsmith", "--example", "demo"]),
         Task::Accuracy(args) => args.run(&["--package", "math-accuracy"]),
+        Task::Fuzz(args) => args.run(&["--package", "kernel-fuzz"]),
         Task::Test(test) => test.run(),
         Task::Lint => lint::run(),
     }

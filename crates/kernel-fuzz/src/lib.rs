@@ -1,0 +1,23 @@
+//! Random kernels, and the comparison of a device with the `sim` interpreter on them.
+//!
+//! A [`Recipe`] is a seed, and gives a [`Case`]: a kernel with its launch. [`check`] runs a case,
+//! and [`shrink`] cuts a failing one down. `cargo xtask fuzz` drives them.
+//!
+//! ```
+//! use kernel_fuzz::{Check, Mode, Recipe, check};
+//!
+//! let case = Recipe::new(7, Mode::Defined).case()?;
+//! check(&case, &kernelsmith::Device::open("cpu")?, Check::Unchecked)?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod case;
+mod check;
+mod dice;
+mod generate;
+mod shrink;
+
+pub use case::{Case, MalformedCase, NOISE_FILE, noise};
+pub use check::{Check, Failure, FailureKind, check};
+pub use generate::{Mode, Recipe};
+pub use shrink::shrink;
