@@ -1,14 +1,15 @@
 //! Constants, and the module's variables.
 
 use ir_core::{
-    AddressSpace, BinaryOp, CastOp, Global, InstKind, Module, Result, TypeKind, Value, ValueKind,
+    AddressSpace, BinaryOp, CastOp, Global, InstKind, Module, Result, Type, TypeKind, Value,
+    ValueKind,
 };
 use kernel_abi::Variable;
 use num_bigint::BigInt;
 
 use super::{Decoder, shape};
 use crate::arithmetic::int;
-use crate::code::{Cell, mask, signed};
+use crate::code::{Cell, Part, mask, signed};
 use crate::object::{Content, Object, Role};
 
 const MAX_VARIABLE_BYTES: u64 = 1 << 30;
@@ -107,8 +108,15 @@ impl<'m> Decoder<'m> {
                 let members = (0..ty.member_count()).map(|i| self.constant(self.member(value, i)?));
                 Ok(members.collect::<Result<Vec<_>>>()?.concat())
             }
-            ValueKind::Expr(kind) if shape::register_count(ty) == 1 => {
-                Ok(vec![self.evaluate(kind, self.width(ty, 64)?)?.ok_or_else(refusal)?])
+            ValueKind::Expr(InstKind::Cast { op, value, .. })
+                if op == CastOp::BitCast || op == CastOp::Trunc && !ty.is_vector() =>
+            {
+                self.reinterpret(value, ty)
+            }
+            ValueKind::Expr(kind) => {
+                let width = self.width(ty, 64)?;
+                let lane = |lane| self.evaluate(&kind, lane, width)?.ok_or_else(refusal);
+                (0..ty.lanes() as usize).map(lane).collect()
             }
             _ => Err(refusal()),
         }
@@ -118,18 +126,29 @@ impl<'m> Decoder<'m> {
         value.const_member(index).ok_or_else(|| self.unsupported(format!("the constant `{value}`")))
     }
 
-    /// The value of a scalar constant expression, if it is one that LLVM has.
-    fn evaluate(&self, kind: InstKind<'m>, width: u8) -> Result<Option<Cell>> {
-        let scalar = |value: Value<'m>| -> Result<(Cell, u8)> {
-            Ok((self.constant(value)?[0], self.width(value.ty(), 64)?))
+    /// The lowest bits of a constant, as a `ty`.
+    fn reinterpret(&self, value: Value<'m>, ty: Type<'m>) -> Result<Vec<Cell>> {
+        let cells = self.constant(value)?.into_iter().zip(self.parts(value.ty())?);
+        let mut bits = cells.flat_map(|(cell, part)| (0..part.width).map(move |at| (cell, at)));
+        let gather = |part: Part| {
+            let taken = (0..part.width).zip(&mut bits);
+            taken.fold(Cell::new(0), |low, (to, (cell, from))| int::deposit(low, to, cell, from, 1))
         };
-        Ok(match kind {
+        Ok(self.parts(ty)?.into_iter().map(gather).collect())
+    }
+
+    /// One lane of a constant expression, if it is one that LLVM has.
+    fn evaluate(&self, kind: &InstKind<'m>, lane: usize, width: u8) -> Result<Option<Cell>> {
+        let scalar = |value: Value<'m>| -> Result<(Cell, u8)> {
+            let width = self.width(value.ty(), 64)?;
+            Ok((self.constant(value)?[if value.ty().is_vector() { lane } else { 0 }], width))
+        };
+        Ok(match kind.clone() {
             InstKind::Binary { op, lhs, rhs } if !BinaryOp::is_float(op) => {
                 Some(int::binary(op, width, scalar(lhs)?.0, scalar(rhs)?.0))
             }
-            InstKind::Cast { op, value, .. } if !value.ty().is_vector() => {
+            InstKind::Cast { op, value, .. } => {
                 let (cell, from) = scalar(value)?;
-                let op = if op == CastOp::BitCast { CastOp::AddrSpaceCast } else { op };
                 Some(int::resize(op, from, width, cell))
             }
             InstKind::Gep { source, base, indices } => {
@@ -137,7 +156,7 @@ impl<'m> Decoder<'m> {
                 for index in indices {
                     let (cell, index_width) = scalar(index)?;
                     let index = signed(cell.bits, index_width) as u64;
-                    let (member, offset) = match ty.map(|ty: ir_core::Type<'m>| (ty, ty.kind())) {
+                    let (member, offset) = match ty.map(|ty: Type<'m>| (ty, ty.kind())) {
                         Some((ty, TypeKind::Struct { .. })) => {
                             (ty.member(index).unwrap_or(ty), ty.member_offset(index).unwrap_or(0))
                         }

@@ -1,6 +1,6 @@
 //! Arithmetic, conversions and the moving of lanes, each as scalar instructions.
 
-use ir_core::{BinaryOp, CastOp, FloatPredicate, IntPredicate, Result, Type, Value};
+use ir_core::{BinaryOp, CastOp, FloatPredicate, InstKind, IntPredicate, Result, Type, Value};
 
 use super::Decoder;
 use super::shape::register_count;
@@ -199,6 +199,13 @@ impl<'m> Decoder<'m> {
 
     pub(super) fn freeze(&mut self, dst: Reg, value: Value<'m>) -> Result<()> {
         let src = self.reg(value)?;
+        // Front ends freeze conversions that may be out of range. Those give no poison here, and
+        // the freeze must not hide an uninitialised operand.
+        if let Some(InstKind::Cast { op: CastOp::FpToSi | CastOp::FpToUi, .. }) = value.operation()
+        {
+            self.copy(dst, src, value.ty());
+            return Ok(());
+        }
         for at in 0..register_count(value.ty()) {
             self.emit(Instr::Freeze { dst: dst + at, src: src + at });
         }

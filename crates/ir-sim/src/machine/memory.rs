@@ -54,10 +54,10 @@ impl Machine<'_> {
         let Some(place) = self.locate(thread, ptr, how.size, how.align, Mode::Read) else {
             return value.fill(Cell::new(0));
         };
-        if how.atomic.is_some() {
-            self.clock.acquire(&mut thread.view, ptr.bits);
-        }
         self.track(thread, place, Mode::Read, how.atomic.is_some(), |_| None);
+        if how.atomic.is_some() {
+            thread.view.acquire(self.clock.carried_by(ptr.bits));
+        }
         let storage = self.storage(thread, place);
         for (cell, &part) in value.iter_mut().zip(&how.parts) {
             *cell = storage.read(place.start, part);
@@ -134,13 +134,15 @@ impl Machine<'_> {
         change: impl FnOnce(&[Cell]) -> Option<Vec<Cell>>,
     ) -> Option<Vec<Cell>> {
         let place = self.locate(thread, ptr, how.size, how.align, Mode::Write)?;
-        self.clock.acquire(&mut thread.view, ptr.bits);
+        let carried = self.clock.carried_by(ptr.bits);
         let storage = self.storage(thread, place);
         let old: Vec<_> = how.parts.iter().map(|&part| storage.read(place.start, part)).collect();
         match change(&old) {
             Some(new) => self.store_at(thread, ptr, place, how, &new),
             None => self.track(thread, place, Mode::Read, true, |_| None),
         }
+        // What it acquires orders later accesses, but not this one, which might have come first.
+        thread.view.acquire(carried);
         Some(old)
     }
 

@@ -56,6 +56,13 @@ pub(super) struct Viewpoint {
     acquired: Time,
 }
 
+impl Viewpoint {
+    /// Every atomic read acquires, even a relaxed one, as OpenCL 1.2 code expects.
+    pub(super) fn acquire(&mut self, release: Time) {
+        self.acquired = self.acquired.max(release);
+    }
+}
+
 impl Clock {
     pub(super) fn new(sub_group_size: u32) -> Self {
         Self {
@@ -133,9 +140,9 @@ impl Clock {
         }
     }
 
-    /// An atomic read. Even a relaxed one acquires, as OpenCL 1.2 code expects.
-    pub(super) fn acquire(&self, view: &mut Viewpoint, address: u64) {
-        view.acquired = view.acquired.max(self.released_at.get(&address).copied().unwrap_or(0));
+    /// The release that an atomic read of `address` acquires.
+    pub(super) fn carried_by(&self, address: u64) -> Time {
+        self.released_at.get(&address).copied().unwrap_or(0)
     }
 
     #[inline]
