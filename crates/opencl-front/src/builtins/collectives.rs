@@ -61,8 +61,8 @@ fn together<'m>(call: &Call<'_, 'm>, group: Group, name: &str) -> Option<Value<'
             b.op(Op::Broadcast(group), &[value, b.convert_unsigned(linear, b.module().i32())])
         }
         (_, &[value]) => {
-            let operations: [(_, fn(Group, Combine) -> Op); 3] = [
-                ("reduce_", Op::Reduce),
+            let operations = [
+                ("reduce_", Op::Reduce as fn(Group, Combine) -> Op),
                 ("scan_inclusive_", Op::ScanInclusive),
                 ("scan_exclusive_", Op::ScanExclusive),
             ];

@@ -128,3 +128,11 @@ fn a_bad_option_is_named() {
         assert_eq!(build("", options).unwrap_err().to_string(), message);
     }
 }
+
+#[test]
+fn finite_math_still_allows_for_squares_that_overflow() {
+    let source = "kernel void k(global int *out) {
+        *out = rint(length((float2)(3e30f, 4e30f + *out)) / 1e30f);
+    }";
+    assert_eq!(answer(build(source, "-cl-finite-math-only")), 5);
+}
