@@ -72,7 +72,9 @@ impl Sim {
 
     /// Decodes a kernel. It is always checked, whatever `options` says.
     pub fn compile(&self, kernel: &Kernel, options: &CompileOptions) -> Result<SimKernel> {
-        self.build(kernel.to_module()?.kernel()?, kernel.signature(), kernel.variables(), options)
+        let mut module = kernel.to_module()?;
+        ir_core::transform::lower_accumulate(&mut module, Default::default())?;
+        self.build(module.kernel()?, kernel.signature(), kernel.variables(), options)
     }
 
     /// Decodes a kernel from a module for any little-endian target, such as one that a back end

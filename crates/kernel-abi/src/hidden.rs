@@ -31,6 +31,10 @@ pub struct Hidden {
     pub scratch: ScratchSize,
     /// The places where the kernel can fault, in the order of the words of [`Slot::FaultRecord`].
     pub fault_sites: Vec<FaultSite>,
+    /// The buffers that the kernel adds to without regard for other threads. Only code for the CPU
+    /// has any.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tiles: Vec<Tile>,
 }
 
 impl Hidden {
@@ -99,4 +103,13 @@ impl ScratchSize {
             .checked_add(self.per_group.checked_mul(groups)?)?
             .checked_add(self.per_work_item.checked_mul(work_items)?)
     }
+}
+
+/// A buffer of which each thread must get its own copy, to be added up after the launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tile {
+    /// The parameter's position.
+    pub param: u32,
+    /// The floats that are added.
+    pub element: crate::ScalarType,
 }

@@ -31,7 +31,7 @@ pub use device::{CompileOptions, Device, Event, Executable, Printer};
 pub use device_info::{DeviceInfo, Features, Limits};
 pub use error::DeviceError;
 pub use fault::{Extent, Fault, FaultKind, FaultObject, FaultSite};
-pub use hidden::{Hidden, ScratchSize, Slot};
+pub use hidden::{Hidden, ScratchSize, Slot, Tile};
 pub use host::{HostArg, HostArgs, HostMemory, Region};
 pub use image::{
     Addressing, ChannelOrder, ChannelType, Filter, ImageDescriptor, ImageError, ImageFormat,

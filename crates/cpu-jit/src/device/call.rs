@@ -16,6 +16,10 @@ type Entry = unsafe extern "C" fn(*const u64, *const Grid, *mut u8, u64, u64);
 pub(super) struct Call {
     pub(super) entry: *const u8,
     pub(super) args: *const u64,
+    /// The slots from one thread's arguments to the next one's.
+    pub(super) thread_stride: usize,
+    /// The number of threads that there are arguments for.
+    pub(super) max_threads: usize,
     pub(super) grid: *const Grid,
     pub(super) worker_bytes: u64,
     pub(super) flush_denormals: bool,
@@ -27,6 +31,11 @@ unsafe impl Send for Call {}
 unsafe impl Sync for Call {}
 
 impl Call {
+    /// The call with the arguments of one of the threads.
+    pub(super) fn of_thread(self, thread: usize) -> Self {
+        Self { args: self.args.wrapping_add(thread * self.thread_stride), ..self }
+    }
+
     /// Runs some of the work-groups.
     ///
     /// # Safety

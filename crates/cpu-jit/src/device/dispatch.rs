@@ -65,7 +65,7 @@ impl Workers {
         cost: &CostEstimate,
     ) -> Result<(), DeviceError> {
         with_worker_memory(call.worker_bytes, |memory| {
-            let threads = groups.min(self.count() as u64);
+            let threads = groups.min(self.count().min(call.max_threads) as u64);
             // SAFETY: the caller vouches for `call`, and the memory has its size.
             let mut run_here = |groups| unsafe { call.run(memory, groups) };
             if threads == 1 {
@@ -173,7 +173,7 @@ impl Job {
             while let Some(batch) = run.claim(self.largest_batch) {
                 done += batch.end - batch.start;
                 // SAFETY: the batch is still unfinished.
-                unsafe { self.call.run(memory, batch) };
+                unsafe { self.call.of_thread(home).run(memory, batch) };
             }
         }
         // Streaming stores are not ordered by the release below.

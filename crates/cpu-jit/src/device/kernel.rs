@@ -18,6 +18,7 @@ use super::call::Call;
 use super::checks::LaunchProofs;
 use super::dispatch::CostEstimate;
 use super::frame::Frame;
+use super::tiles::{SpareTiles, Tiles};
 use super::{Cpu, Tiling};
 use crate::pipeline::{self, Lowered};
 use crate::{Code, Engine, Result};
@@ -38,6 +39,7 @@ pub struct CpuKernel {
     proofs: Option<LaunchProofs>,
     variants: Mutex<Variants>,
     cost: CostEstimate,
+    spare_tiles: SpareTiles,
 }
 
 struct Variants {
@@ -63,7 +65,8 @@ struct Variant {
 }
 
 impl CpuKernel {
-    pub(super) fn new(cpu: Cpu, kernel: &Kernel, options: pipeline::Options) -> Result<Self> {
+    pub(super) fn new(cpu: Cpu, kernel: &Kernel, mut options: pipeline::Options) -> Result<Self> {
+        options.accumulation = ir_core::transform::Accumulation::Tiles;
         let lowered = pipeline::lower(kernel, &options, &mut |_, _| ())?;
         let proofs = options.compile.checked.then(|| LaunchProofs::new(kernel)).transpose()?;
         let this = Self {
@@ -75,6 +78,7 @@ impl CpuKernel {
             observes_groups: lowered.observes_groups,
             variants: Mutex::new(Variants { lowered: Some(lowered), compiled: Default::default() }),
             cost: CostEstimate::default(),
+            spare_tiles: SpareTiles::default(),
         };
         // An invalid hint is only a useless one: the launch will report it.
         let hint = this.options.compile.range_hint;
@@ -166,11 +170,16 @@ impl Executable for CpuKernel {
         let block = self.kernel.variables().map(|all| self.cpu.variables.get(all)).transpose()?;
         let variables = block.as_ref().map(|block| block.lock());
         let address = variables.as_ref().map_or(0, |variables| variables.address());
+        let threads = tiling.groups().min(self.cpu.workers.count() as u64) as usize;
+        let tiles = Tiles::new(&description.hidden.tiles, &mut args, threads, &self.spare_tiles)?;
         let frame = Frame::new(description, &mut args, &tiling, own_bytes, address)?;
         tiling.grid.memory_bytes = frame.worker_bytes();
+        let (slots, thread_stride) = tiles.slots(frame.slots());
         let call = Call {
             entry,
-            args: frame.slots().as_ptr(),
+            args: slots.as_ptr(),
+            thread_stride,
+            max_threads: tiles.threads,
             grid: &raw const tiling.grid,
             worker_bytes: frame.worker_bytes(),
             flush_denormals: description.flush_denormals,
@@ -179,6 +188,7 @@ impl Executable for CpuKernel {
         // SAFETY: the variant was compiled for this grid and for the frame's signature, and all
         // three outlive the run. The caller vouches for what the kernel itself does.
         unsafe { self.cpu.workers.run(call, tiling.groups(), geometry.items(), &self.cost) }?;
+        tiles.merge(&mut args, &self.spare_tiles);
         let elapsed = start.elapsed();
         frame.finish(description, &self.cpu.printer)?;
         Ok(Event::finished(elapsed))

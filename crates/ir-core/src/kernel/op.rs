@@ -44,6 +44,9 @@ pub enum Op {
     Image(ImageOp),
     /// `sampler (i32 bits)`: the sampler that OpenCL's `CLK_` constants describe.
     Sampler,
+    /// `void (ptr, float)`: adds a scalar to the aligned one in memory. Several work-items may do
+    /// so at once, in any order, and none may look at the sum before a barrier.
+    Accumulate,
     /// `i64 (i32 param)`: the bytes in the buffer or local memory of this kernel parameter.
     BufferBytes,
     /// `i64 (i32 param)`: the same, but 0 if the caller lent the buffer only for reading.

@@ -21,6 +21,9 @@ enum Slot {
     Sampler,
     Number,
     Float,
+    /// A float that is not a vector.
+    Addend,
+    AnyPointer,
     Image,
     Coordinates,
     /// The first parameter's type.
@@ -145,6 +148,7 @@ impl Op {
                 row(&["image.format"], Ints(2), &[Image], Pure, FollowsArguments)
             }
             Self::Sampler => row(&["sampler"], Sampler, &[i32], Pure, FollowsArguments),
+            Self::Accumulate => row(&["accumulate"], Void, &[AnyPointer, Addend], Writes, FollowsArguments),
             Self::BufferBytes => row(&["buffer_bytes"], i64, &[i32], Pure, FollowsArguments),
             Self::WritableBytes => row(&["writable_bytes"], i64, &[i32], Pure, FollowsArguments),
             Self::Fault => row(&["fault"], Void, &[i32, i64], Writes, FollowsArguments),
@@ -161,7 +165,7 @@ impl Op {
     pub fn all() -> Vec<Self> {
         let mut all = vec![Self::WorkDim, Self::Shuffle, Self::Ballot, Self::Sampler];
         all.extend([Self::BufferBytes, Self::Fault, Self::Scratch, Self::Printf]);
-        all.extend([Self::WritableBytes, Self::PrintfBuffer, Self::Variables]);
+        all.extend([Self::WritableBytes, Self::PrintfBuffer, Self::Variables, Self::Accumulate]);
         all.extend(
             WorkItem::ALL.iter().flat_map(|&q| Axis::ALL.map(|axis| Self::WorkItem(q, axis))),
         );
@@ -288,6 +292,7 @@ impl Slot {
             Self::Sampler => module.sampler_type(),
             Self::Same => *args.first()?,
             Self::IntLanes => args.first()?.with_scalar(module.i32()),
+            Self::Addend | Self::AnyPointer => return None,
             Self::Number | Self::Float | Self::Image | Self::Coordinates | Self::Rest => {
                 return None;
             }
@@ -299,6 +304,8 @@ impl Slot {
         match self {
             Self::Number => float || ty.is_int() && ty.scalar_bits() <= 64,
             Self::Float => float,
+            Self::Addend => float && !ty.is_vector(),
+            Self::AnyPointer => ty.is_pointer() && !ty.is_vector(),
             Self::Image => ty.as_image().is_some(),
             Self::Coordinates => {
                 (float || ty.is_int()) && ty.scalar_bits() == 32 && matches!(ty.lanes(), 1 | 2 | 4)

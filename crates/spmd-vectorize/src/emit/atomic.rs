@@ -7,6 +7,9 @@ use super::Emitter;
 
 impl<'m> Emitter<'_, 'm> {
     pub(super) fn atomic(&mut self, inst: Inst<'m>) -> Vec<Value<'m>> {
+        if self.add_floats(inst).is_some() {
+            return vec![inst.ty().vector(self.lanes).poison()];
+        }
         self.combined_atomic(inst).unwrap_or_else(|| {
             self.per_lane_because(inst, "each work-item's atomic update is separate")
         })
@@ -36,10 +39,7 @@ impl<'m> Emitter<'_, 'm> {
     /// One copy of `inst` on these operands.
     pub(super) fn scalar_copy(&self, inst: Inst<'m>, operands: &[Value<'m>]) -> Value<'m> {
         let b = self.b;
-        // A work-group is one thread, so nothing can come between a load and a store of its memory.
-        let is_local = operands.first().and_then(|ptr| ptr.ty().address_space())
-            == Some(AddressSpace::Local.into());
-        match (is_local.then(|| inst.kind()), operands) {
+        match (is_confined(inst).then(|| inst.kind()), operands) {
             (Some(InstKind::AtomicRmw { op, access, .. }), &[ptr, value]) => {
                 let old = b.load_with(value.ty(), ptr, Access::aligned(access.align));
                 b.store_with(ptr, apply(b, op, old, value), Access::aligned(access.align));
@@ -60,6 +60,17 @@ impl<'m> Emitter<'_, 'm> {
             }
         }
     }
+}
+
+/// Whether an update need only be atomic within its work-group. That is one thread, so nothing can
+/// come between a load and a store.
+pub(super) fn is_confined(inst: Inst<'_>) -> bool {
+    let (InstKind::AtomicRmw { ptr, access, .. } | InstKind::CmpXchg { ptr, access, .. }) = inst.kind() else {
+        return false;
+    };
+    let adds_floats = matches!(inst.kind(), InstKind::AtomicRmw { op: RmwOp::FAdd, .. });
+    ptr.ty().address_space() == Some(AddressSpace::Local.into())
+        || adds_floats && access.atomic.is_some_and(|atomic| atomic.scope <= ir_core::Scope::WorkGroup)
 }
 
 /// What an update leaves in memory.

@@ -6,7 +6,7 @@
 use super::objects::{Objects, Size};
 use super::provenance::{Place, Provenance};
 use crate::analysis::Cfg;
-use crate::{Builder, Function, Inst, InstKind, Value};
+use crate::{Atomic, Op, Ordering, Scope, Builder, Function, Inst, InstKind, Value};
 
 /// A range of memory that an instruction touches. A copy has two.
 pub(super) struct Access<'m> {
@@ -39,11 +39,17 @@ pub(super) fn collect<'m>(
                 accesses.extend(remake_bulk(inst, objects, provenance));
                 continue;
             }
+            InstKind::Call { args, .. } if inst.op() == Some(Op::Accumulate) => {
+                let atomic = Some(Atomic { ordering: Ordering::Relaxed, scope: Scope::Device });
+                (args[0], args[1].ty(), crate::Access { atomic, ..crate::Access::aligned(1) }, true)
+            }
             _ => continue,
         };
         let (place, bytes) = (provenance.place(pointer), ty.store_size());
         let (known, is_atomic) = (known_alignment(&place, objects), how.atomic.is_some());
-        inst.set_align(if is_atomic { bytes as u32 } else { known.min(how.align) });
+        if !inst.is_call() {
+ inst.set_align(if is_atomic { bytes as u32 } else { known.min(how.align) });
+}
         let may_be_misaligned = is_atomic && u64::from(known) < bytes;
         let bytes = kernel.module().i64().const_int(bytes);
         accesses.push(Access { inst, pointer, place, bytes, writes, may_be_misaligned });

@@ -1,0 +1,103 @@
+//! Gives each thread its own copy of the buffers that a kernel only adds to, so that adding needs
+//! no atomic. The copies start as zeros, and are added to the buffer after the launch.
+
+use std::ops::{AddAssign, Range};
+use std::sync::{Mutex, PoisonError};
+
+use bytemuck::Pod;
+use ir_core::abi::{DeviceError, HostArg, HostArgs, ScalarType, Tile};
+
+use super::memory::Block;
+
+/// Fewer threads are used if their copies would take more than this.
+const MAX_BYTES: usize = 512 << 20;
+
+/// Copies from earlier launches, all zero again. Mapping new pages costs more than a small launch.
+#[derive(Default)]
+pub(super) struct SpareTiles(Mutex<Vec<Block>>);
+
+/// The copies of one launch.
+pub(super) struct Tiles {
+    copies: Vec<ThreadCopy>,
+    /// The most threads that may run.
+    pub(super) threads: usize,
+}
+
+struct ThreadCopy {
+    thread: usize,
+    tile: Tile,
+    region: usize,
+    bytes: Range<usize>,
+    block: Block,
+}
+
+impl Tiles {
+    pub(super) fn new(
+        tiles: &[Tile],
+        args: &mut HostArgs<'_>,
+        threads: usize,
+        spare: &SpareTiles,
+    ) -> Result<Self, DeviceError> {
+        let buffers = tiles.iter().filter_map(|&tile| match args.args.get(tile.param as usize)? {
+            HostArg::Memory { region, bytes } => Some((tile, *region, bytes.clone())),
+            _ => None,
+        });
+        let mut buffers: Vec<_> = buffers.collect();
+        buffers.retain(|(_, region, _)| args.regions[*region].bytes_mut().is_some());
+        let total: usize = buffers.iter().map(|(.., bytes)| bytes.len()).sum();
+        let threads = threads.min(MAX_BYTES.checked_div(total).map_or(usize::MAX, |copies| copies + 1));
+        let mut copies = Vec::new();
+        for (tile, region, bytes) in buffers.into_iter().filter(|_| threads > 1) {
+            // The first thread adds to the buffer itself, unless another argument reaches it too.
+            let shares = |arg: &&HostArg<'_>| matches!(arg, HostArg::Memory { region: other, .. } if *other == region);
+            let first = usize::from(args.args.iter().filter(shares).count() == 1);
+            for thread in first..threads {
+                let mut spare = spare.0.lock().unwrap_or_else(PoisonError::into_inner);
+                let block = match spare.iter().position(|block| block.len() == bytes.len()) {
+                    Some(index) => spare.swap_remove(index),
+                    None => Block::guarded(bytes.len() as u64)?,
+                };
+                copies.push(ThreadCopy { thread, tile, region, bytes: bytes.clone(), block });
+            }
+        }
+        Ok(Self { copies, threads })
+    }
+
+    /// Each thread's slots in turn, and the distance between them, which is 0 if all have the same.
+    pub(super) fn slots(&self, shared: &[u64]) -> (Vec<u64>, usize) {
+        if self.copies.is_empty() {
+            return (shared.to_vec(), 0);
+        }
+        let mut slots = shared.repeat(self.threads);
+        for copy in &self.copies {
+            slots[copy.thread * shared.len() + copy.tile.param as usize] = copy.block.address();
+        }
+        (slots, shared.len())
+    }
+
+    /// Adds the copies to their buffers.
+    pub(super) fn merge(self, args: &mut HostArgs<'_>, spare: &SpareTiles) {
+        let merge = |mut copy: ThreadCopy| {
+            let buffer = &mut args.regions[copy.region].bytes_mut()?[copy.bytes];
+            match copy.tile.element {
+                ScalarType::F64 => drain_into::<f64>(buffer, &mut copy.block),
+                _ => drain_into::<f32>(buffer, &mut copy.block),
+            }
+            Some(copy.block)
+        };
+        let blocks = self.copies.into_iter().filter_map(merge).collect();
+        *spare.0.lock().unwrap_or_else(PoisonError::into_inner) = blocks;
+    }
+}
+
+/// Adds `tile` to `buffer`, and zeroes it. Where it is zero, the buffer's bits stay as they are,
+/// since they may be a struct's integers.
+fn drain_into<T: Pod + AddAssign + PartialEq>(buffer: &mut [u8], tile: &mut [u8]) {
+    for (target, source) in buffer.chunks_exact_mut(size_of::<T>()).zip(tile.chunks_exact_mut(size_of::<T>())) {
+        let (old, term): (T, T) = (bytemuck::pod_read_unaligned(target), bytemuck::pod_read_unaligned(source));
+        let mut sum = old;
+        sum += term;
+        target.copy_from_slice(bytemuck::bytes_of(&if term == T::zeroed() { old } else { sum }));
+        source.fill(0);
+    }
+}
