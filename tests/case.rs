@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-use kernelsmith::abi::DataType;
+use kernelsmith::abi::{DataType, ImageLayout, Sampler};
 use kernelsmith::{Element, NdRange};
 
 /// Each method after [`new`](Self::new) that takes data adds the next parameter's argument.
@@ -14,7 +14,8 @@ pub(crate) struct Case {
 
 pub(crate) enum Given {
     Value { bytes: Vec<u8>, data_type: DataType },
-    Buffer { start: Vec<u8>, data_type: DataType, judge: Judge },
+    Buffer { start: Vec<u8>, data_type: DataType, judge: Judge, image: Option<ImageLayout> },
+    Sampler(Sampler),
     Local(u64),
     Null,
 }
@@ -63,6 +64,17 @@ impl Case {
         self.buffer(&junk(end.len()), end, near)
     }
 
+    /// Makes the last buffer the texels of an image.
+    pub(crate) fn seen_as(mut self, layout: ImageLayout) -> Self {
+        let Some(Given::Buffer { image, .. }) = self.args.last_mut() else { panic!("no buffer") };
+        *image = Some(layout);
+        self
+    }
+
+    pub(crate) fn sampler(self, sampler: Sampler) -> Self {
+        self.with(Given::Sampler(sampler))
+    }
+
     pub(crate) fn local(self, bytes: u64) -> Self {
         self.with(Given::Local(bytes))
     }
@@ -86,7 +98,7 @@ impl Case {
             Some(format!("[{at}] is {:?}, not {:?} ({count} of {len} differ)", got[at], end[at]))
         });
         let start = bytemuck::cast_slice(start).to_vec();
-        self.with(Given::Buffer { start, data_type: T::data_type(), judge })
+        self.with(Given::Buffer { start, data_type: T::data_type(), judge, image: None })
     }
 
     fn with(mut self, arg: Given) -> Self {

@@ -86,6 +86,8 @@ fn as_arg<'a>(given: &Given, buffer: &'a RawBuffer) -> Arg<'a> {
         Given::Value { bytes, data_type } => {
             Arg::Value { bytes: bytes.clone(), data_type: Some(data_type.clone()) }
         }
+        Given::Buffer { image: Some(layout), .. } => layout.view(buffer),
+        Given::Sampler(sampler) => Arg::Sampler(*sampler),
         Given::Buffer { data_type, .. } => {
             Arg::Buffer { buffer, data_type: Some(data_type.clone()) }
         }
