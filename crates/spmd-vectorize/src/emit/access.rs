@@ -2,7 +2,7 @@
 //! and scatters where they do not.
 
 use ir_core::kernel::Combine;
-use ir_core::{RmwOp, Access, AddressSpace, Builder, CastOp, Inst, InstKind, Type, Value};
+use ir_core::{Access, AddressSpace, Builder, CastOp, Inst, InstKind, RmwOp, Type, Value};
 
 use super::wide::Affine;
 use super::{Emitter, Wide};
@@ -10,6 +10,9 @@ use crate::{Remark, RemarkKind, leaves};
 
 /// A wide access may cover this many elements for each one that is wanted.
 const MOST_SPREAD: i64 = 4;
+/// Without masked instructions, LLVM gives each element of a window a branch, and takes minutes to
+/// compile a few hundred.
+const MOST_MASKED_BY_BRANCHES: usize = 64;
 
 /// The elements in memory that a strided access covers.
 struct Window<'m> {
@@ -101,7 +104,7 @@ impl<'m> Emitter<'_, 'm> {
                 };
                 return self.if_strided(inst, affine, once);
             }
-            if let Some(window) = Window::new(inst.ty(), affine.step, access.align, self.lanes) {
+            if let Some(window) = self.window(inst.ty(), affine.step, access.align) {
                 return self.if_strided(inst, affine, || {
                     this.load_window(affine, &window, leaves::of(inst.ty()).len())
                 });
@@ -126,7 +129,7 @@ impl<'m> Emitter<'_, 'm> {
             let mut scalars = self.vectors(value).into_iter().map(|vector| b.extract(vector, last));
             b.store_with(ptr, leaves::join(b, value.ty(), &mut scalars), access);
         } else if let Some(affine) = self.stride_of(ptr)
-            && let Some(window) = Window::new(value.ty(), affine.step, access.align, self.lanes)
+            && let Some(window) = self.window(value.ty(), affine.step, access.align)
         {
             self.if_strided(inst, affine, || {
                 self.store_window(affine, &window, self.vectors(value));
@@ -141,7 +144,9 @@ impl<'m> Emitter<'_, 'm> {
     /// Emits a float addition whose result nobody uses as one update, where its addresses are all
     /// the same or side by side.
     pub(super) fn add_floats(&self, inst: Inst<'m>) -> Option<()> {
-        let InstKind::AtomicRmw { op: RmwOp::FAdd, ptr, value, access } = inst.kind() else { return None };
+        let InstKind::AtomicRmw { op: RmwOp::FAdd, ptr, value, access } = inst.kind() else {
+            return None;
+        };
         let (b, ty, lanes) = (self.b, value.ty(), self.lanes);
         if inst.is_used() || ty.is_vector() || access.volatile {
             return None;
@@ -164,9 +169,16 @@ impl<'m> Emitter<'_, 'm> {
             Vec::new()
         };
         let is_confined = super::atomic::is_confined(inst);
-        let fits = |step| step == 0 || is_confined && Window::new(ty, step, access.align, lanes).is_some();
+        let fits =
+            |step| step == 0 || is_confined && Window::new(ty, step, access.align, lanes).is_some();
         if let Some(affine) = self.stride_of(ptr) {
-            let add = || if affine.step == 0 { add_once(affine.base) } else { add_beside(affine.base, affine.step) };
+            let add = || {
+                if affine.step == 0 {
+                    add_once(affine.base)
+                } else {
+                    add_beside(affine.base, affine.step)
+                }
+            };
             match Some(affine).filter(|affine| fits(affine.step))?.doubt {
                 Some((holds, _)) => b.if_likely(holds, add, one_by_one),
                 None => add(),
@@ -175,18 +187,27 @@ impl<'m> Emitter<'_, 'm> {
         }
         // Clamped and looked-up indices are mostly one or the other too, which a test finds out.
         let indexed = self.indexed(ptr)?;
-        let (index, last, step) = (self.vector(indexed.index), self.mask.last(b), indexed.scale as i64);
+        let (index, last, step) =
+            (self.vector(indexed.index), self.mask.last(b), indexed.scale as i64);
         let int = index.ty().scalar();
         let own = b.extract(index, last);
         let follow = |pattern| b.all(b.or(b.eq(index, pattern), b.not(self.mask.lanes)));
-        let same_or_else = || b.if_else(follow(b.splat(own, lanes)), || add_once(indexed.at(b, own)), one_by_one);
+        let same_or_else =
+            || b.if_else(follow(b.splat(own, lanes)), || add_once(indexed.at(b, own)), one_by_one);
         let beside_or_else = || {
             let first = b.sub(own, b.convert_unsigned(last, int));
-            let steps = index.ty().const_aggregate(&Vec::from_iter((0..lanes).map(|lane| int.const_int(lane))));
+            let steps = index
+                .ty()
+                .const_aggregate(&Vec::from_iter((0..lanes).map(|lane| int.const_int(lane))));
             // Far from the ends of the index's range, no lane's index has wrapped around.
             let is_small = b.ult(own, i32::MAX as u32 - lanes);
             let is_whole = b.and(is_small, if indexed.signed { is_small } else { b.ge(first, 0) });
-            let base = || b.offset_ptr(indexed.at(b, own), b.mul(b.convert_unsigned(last, b.module().i64()), -step));
+            let base = || {
+                b.offset_ptr(
+                    indexed.at(b, own),
+                    b.mul(b.convert_unsigned(last, b.module().i64()), -step),
+                )
+            };
             let are_beside = b.and(is_whole, follow(b.add(b.splat(first, lanes), steps)));
             b.if_likely(are_beside, || add_beside(base(), step), same_or_else)
         };
@@ -235,6 +256,15 @@ impl<'m> Emitter<'_, 'm> {
     fn is_padded(&self, affine: Affine<'m>, window: &Window<'m>) -> bool {
         let is_local = affine.base.ty().address_space() == Some(AddressSpace::Local.into());
         is_local && window.owners.len() == self.lanes as usize
+    }
+
+    /// The window of a strided access, unless masking it would be out of proportion.
+    fn window(&self, ty: Type<'m>, step: i64, align: u32) -> Option<Window<'m>> {
+        Window::new(ty, step, align, self.lanes).filter(|window| {
+            self.mask.is_full()
+                || self.masks_accesses(window.ty)
+                || window.owners.len() <= MOST_MASKED_BY_BRANCHES
+        })
     }
 
     /// Whether the machine has masked loads and stores of this element, however slow.

@@ -65,12 +65,15 @@ impl<'m> Emitter<'_, 'm> {
 /// Whether an update need only be atomic within its work-group. That is one thread, so nothing can
 /// come between a load and a store.
 pub(super) fn is_confined(inst: Inst<'_>) -> bool {
-    let (InstKind::AtomicRmw { ptr, access, .. } | InstKind::CmpXchg { ptr, access, .. }) = inst.kind() else {
+    let (InstKind::AtomicRmw { ptr, access, .. } | InstKind::CmpXchg { ptr, access, .. }) =
+        inst.kind()
+    else {
         return false;
     };
     let adds_floats = matches!(inst.kind(), InstKind::AtomicRmw { op: RmwOp::FAdd, .. });
     ptr.ty().address_space() == Some(AddressSpace::Local.into())
-        || adds_floats && access.atomic.is_some_and(|atomic| atomic.scope <= ir_core::Scope::WorkGroup)
+        || adds_floats
+            && access.atomic.is_some_and(|atomic| atomic.scope <= ir_core::Scope::WorkGroup)
 }
 
 /// What an update leaves in memory.
