@@ -171,3 +171,6 @@ impl fmt::Debug for GpuKernel {
         write!(f, "GpuKernel({} on {})", self.description.signature, self.gpu.info().name)
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -15,7 +15,8 @@ use crate::output::{Console, Outputs};
 use crate::{npy, picture};
 
 const WILD_ACCESS_ADVICE: &str =
-    "Run it again with `--device sim` to see which work-item went wrong, and in which buffer.";
+    "The usual cause is an index out of bounds. Run it again with `--device sim` to see which \
+    work-item went wrong, and in which buffer.";
 
 /// Compiles a kernel and launches it.
 #[derive(clap::Args)]

@@ -1,0 +1,7 @@
+//! Runs the `kernelsmith` binary as a user would.
+
+mod commands;
+mod mistakes;
+mod outputs;
+mod sandbox;
+mod values;

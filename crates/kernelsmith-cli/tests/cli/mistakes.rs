@@ -1,0 +1,53 @@
+//! Mistakes in commands, files and kernels.
+
+use crate::sandbox::{SCALE, Sandbox};
+
+#[test]
+fn mistakes_name_their_cause() {
+    let sandbox = Sandbox::new(SCALE);
+    sandbox.write("broken.cl", "kernel void k() {\n  int x = ;\n}");
+    sandbox.write("empty.cl", "");
+    sandbox.write("k.txt", SCALE);
+    let wipe = "run k.cl --kernel wipe --global 4";
+    for (command, phrases) in [
+        ("inspect broken.cl", &["broken.cl:2:11: error: expected expression"][..]),
+        ("inspect empty.cl", &["empty.cl has no kernel"]),
+        ("inspect absent.cl", &["cannot read absent.cl", "No such file"]),
+        ("inspect k.txt", &["k.txt", ".cl"]),
+        ("inspect k.cl --kernel wipe --emit ptx", &["`ptx`", "vectorized"]),
+        ("run k.cl --global 4", &["--kernel", "scale, wipe"]),
+        ("run k.cl --global 4 --kernel scal", &["`scal`", "scale, wipe"]),
+        (wipe, &["`global int* out`"]),
+        (&format!("{wipe} --arg out=null --arg 0=null"), &["`out` is given twice"]),
+        (&format!("{wipe} --arg 1=null"), &["no parameter `1`", "wipe(global int* out)"]),
+        (&format!("{wipe} --arg out=null --out out=x.npy"), &["`out`", "null"]),
+        (&format!("{wipe} --arg out=k.cl"), &["k.cl", "not a .npy file"]),
+        (&format!("{wipe} --arg out=zeros:999999999999999999"), &["`out`", "memory"]),
+        (&format!("{wipe} --local 3"), &["3 does not divide the global size 4"]),
+        (&format!("{wipe} --device gpu"), &["`gpu`", "sim"]),
+        (&format!("{wipe} --arg out=zeros:4 --sub-group-size 3"), &["sub-group size of 3"]),
+    ] {
+        sandbox.refuses(command, phrases);
+    }
+}
+
+#[test]
+fn wrong_usage_has_status_two() {
+    let sandbox = Sandbox::new(SCALE);
+    for command in ["", "run k.cl", "run k.cl --global 1,2,3,4", "run k.cl --global 1 --arg x"] {
+        assert_eq!(sandbox.run(command).0, Some(2), "{command}");
+    }
+}
+
+#[test]
+fn a_wild_access_is_an_error_in_every_mode() {
+    let sandbox = Sandbox::new("kernel void k(global int *out, long at) {\n  out[at] = 1;\n}");
+    sandbox.write("old.npy", "old");
+    let run = "run k.cl --global 1 --arg out=zeros:4 --out out=old.npy";
+    // The first of these ends in the guard pages just after the buffer.
+    sandbox.refuses(&format!("{run} --arg at=10000"), &["--device sim"]);
+    sandbox.refuses(&format!("{run} --arg at=1000000000000000"), &["--device sim"]);
+    sandbox.refuses(&format!("{run} --arg at=4 --checked"), &["k.cl:2:", "index 4 of `out`"]);
+    sandbox.refuses(&format!("{run} --arg at=4 --device sim"), &["k.cl:2:", "`out`"]);
+    assert_eq!(sandbox.read("old.npy"), b"old");
+}
