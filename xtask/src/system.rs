@@ -10,7 +10,11 @@ use crate::shell;
 
 /// What building the workspace and compiling OpenCL C need.
 pub(crate) const BUILD: &[Package] = &[
-    Package { apt: "build-essential", what: "a C compiler and linker, as `cc`", present: has_cc },
+    Package {
+        apt: "build-essential",
+        what: "C and C++ compilers with OpenMP, as `cc` and `c++`",
+        present: has_cc,
+    },
     Package {
         apt: "llvm-22-dev",
         what: "LLVM 22 with its headers and shared library, and `llvm-config` on PATH or its \
@@ -82,7 +86,7 @@ fn apt_get() -> Command {
 fn has_cc() -> bool {
     // A compiler without the C library's development files cannot link.
     let found = shell::output(Command::new("cc").arg("-print-file-name=crt1.o"));
-    found.is_some_and(|path| Path::new(&path).is_absolute())
+    found.is_some_and(|path| Path::new(&path).is_absolute()) && shell::find("c++").is_some()
 }
 
 /// Looks where `llvm-sys` does.

@@ -138,7 +138,7 @@ float3 trace(float3 origin, float3 ray)
         switch ((int)hit.y) {
         case FLOOR: albedo = tiles(p, hit.x), gloss = 0.06f; break;
         case SPONGE: albedo = (float3)(0.03f, 0.40f, 0.44f), gloss = 0.005f; break;
-        case GOLD: albedo = 0.1f, gloss = (float3)(0.95f, 0.58f, 0.14f); break;
+        case GOLD: gloss = (float3)(0.95f, 0.58f, 0.14f); break;
         case MIRROR: gloss = 0.82f; break;
         case CORAL: albedo = (float3)(0.75f, 0.06f, 0.04f); break;
         }

@@ -1,0 +1,9 @@
+//! Compiles and runs the Rust examples of the README and the manual.
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/devices.md")]
+struct Devices;
