@@ -3,6 +3,7 @@
 //! This program does not link LLVM, so that it can install it.
 #![forbid(unsafe_code)]
 
+mod bench;
 mod lint;
 mod shell;
 mod system;
@@ -23,6 +24,8 @@ enum Task {
     Accuracy(Forwarded),
     /// Compare devices with `sim` on random kernels, and shrink those that differ
     Fuzz(Forwarded),
+    /// Time kernels beside OpenCL's CPU runtimes and ISPC, which it fetches (about 1.5 GB)
+    Bench(Forwarded),
     /// Run the tests
     Test(test::Test),
     /// Check formatting, clippy and rustdoc, with warnings denied
@@ -51,6 +54,7 @@ fn main() -> Result<()> {
         Task::Demo(args) => args.run(&["--package", "kernelsmith", "--example", "demo"]),
         Task::Accuracy(args) => args.run(&["--package", "math-accuracy"]),
         Task::Fuzz(args) => args.run(&["--package", "kernel-fuzz"]),
+        Task::Bench(forwarded) => bench::run(forwarded.args),
         Task::Test(test) => test.run(),
         Task::Lint => lint::run(),
     }

@@ -32,6 +32,13 @@ pub(crate) const BUILD: &[Package] = &[
 pub(crate) const TEST: &[Package] =
     &[Package { apt: "gdb", what: "gdb", present: || shell::find("gdb").is_some() }];
 
+/// Where the system's PoCL registers itself.
+pub(crate) const POCL_ICD: &str = "/etc/OpenCL/vendors/pocl.icd";
+
+/// What the benchmarks need besides.
+pub(crate) const BENCH: &[Package] =
+    &[Package { apt: "pocl-opencl-icd", what: "PoCL", present: || Path::new(POCL_ICD).exists() }];
+
 #[derive(Clone, Copy)]
 pub(crate) struct Package {
     /// Its name on Debian and Ubuntu.
