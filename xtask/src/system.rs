@@ -36,8 +36,19 @@ pub(crate) const TEST: &[Package] =
 pub(crate) const POCL_ICD: &str = "/etc/OpenCL/vendors/pocl.icd";
 
 /// What the benchmarks need besides.
-pub(crate) const BENCH: &[Package] =
-    &[Package { apt: "pocl-opencl-icd", what: "PoCL", present: || Path::new(POCL_ICD).exists() }];
+pub(crate) const BENCH: &[Package] = &[
+    Package { apt: "pocl-opencl-icd", what: "PoCL", present: || Path::new(POCL_ICD).exists() },
+    Package {
+        apt: "ocl-icd-libopencl1",
+        what: "an OpenCL loader, as libOpenCL.so.1",
+        present: has_opencl_loader,
+    },
+];
+
+fn has_opencl_loader() -> bool {
+    shell::output(Command::new("/sbin/ldconfig").arg("-p"))
+        .is_some_and(|all| all.contains("libOpenCL.so.1"))
+}
 
 #[derive(Clone, Copy)]
 pub(crate) struct Package {

@@ -182,8 +182,7 @@ fn in_process(contender: &Contender, kernel: &str) -> Result<Timing> {
         .env("POCL_KERNEL_CACHE", "0")
         .env("POCL_CACHE_DIR", cache.path());
     if let Contender::OpenCl { library, .. } = contender {
-        // The name without a version exists only where the headers are installed.
-        command.env("OCL_ICD_VENDORS", library).env("OPENCL_DYLIB_PATH", "libOpenCL.so.1");
+        command.env("OCL_ICD_VENDORS", library);
     }
     let output = command.output()?;
     ensure!(

@@ -5,14 +5,11 @@ use ir_core::kernel::Combine;
 use ir_core::{Access, AddressSpace, Builder, CastOp, Inst, InstKind, RmwOp, Type, Value};
 
 use super::wide::Affine;
-use super::{Emitter, Wide};
+use super::{Emitter, Mask, Wide};
 use crate::{Remark, RemarkKind, leaves};
 
 /// A wide access may cover this many elements for each one that is wanted.
 const MOST_SPREAD: i64 = 4;
-/// Without masked instructions, LLVM gives each element of a window a branch, and takes minutes to
-/// compile a few hundred.
-const MOST_MASKED_BY_BRANCHES: usize = 64;
 
 /// The elements in memory that a strided access covers.
 struct Window<'m> {
@@ -104,10 +101,11 @@ impl<'m> Emitter<'_, 'm> {
                 };
                 return self.if_strided(inst, affine, once);
             }
-            if let Some(window) = self.window(inst.ty(), affine.step, access.align) {
-                return self.if_strided(inst, affine, || {
-                    this.load_window(affine, &window, leaves::of(inst.ty()).len())
-                });
+            if let Some(window) = Window::new(inst.ty(), affine.step, access.align, self.lanes) {
+                let load =
+                    |mask| this.load_window(affine, &window, leaves::of(inst.ty()).len(), mask);
+                return self
+                    .if_strided(inst, affine, || this.under_mask(inst, affine, &window, load));
             }
         }
         self.remark_scattered(inst, ptr, RemarkKind::Gather);
@@ -129,12 +127,14 @@ impl<'m> Emitter<'_, 'm> {
             let mut scalars = self.vectors(value).into_iter().map(|vector| b.extract(vector, last));
             b.store_with(ptr, leaves::join(b, value.ty(), &mut scalars), access);
         } else if let Some(affine) = self.stride_of(ptr)
-            && let Some(window) = self.window(value.ty(), affine.step, access.align)
+            && let Some(window) = Window::new(value.ty(), affine.step, access.align, self.lanes)
+            && (self.masks_accesses(window.ty) || !window.has_gaps())
         {
-            self.if_strided(inst, affine, || {
-                self.store_window(affine, &window, self.vectors(value));
+            let store = |mask| {
+                self.store_window(affine, &window, self.vectors(value), mask);
                 Vec::new()
-            });
+            };
+            self.if_strided(inst, affine, || self.under_mask(inst, affine, &window, store));
         } else {
             self.remark_scattered(inst, ptr, RemarkKind::Scatter);
             self.scattered(inst, false);
@@ -159,8 +159,8 @@ impl<'m> Emitter<'_, 'm> {
         let add_beside = |base, step| {
             let affine = Affine { step, base, extended: [None; 2], doubt: None };
             if let Some(window) = Window::new(ty, step, access.align, lanes) {
-                let old = self.load_window(affine, &window, 1)[0];
-                self.store_window(affine, &window, vec![b.add(old, self.vector(value))]);
+                let old = self.load_window(affine, &window, 1, self.mask)[0];
+                self.store_window(affine, &window, vec![b.add(old, self.vector(value))], self.mask);
             }
             Vec::new()
         };
@@ -258,19 +258,30 @@ impl<'m> Emitter<'_, 'm> {
         is_local && window.owners.len() == self.lanes as usize
     }
 
-    /// The window of a strided access, unless masking it would be out of proportion.
-    fn window(&self, ty: Type<'m>, step: i64, align: u32) -> Option<Window<'m>> {
-        Window::new(ty, step, align, self.lanes).filter(|window| {
-            self.mask.is_full()
-                || self.masks_accesses(window.ty)
-                || window.owners.len() <= MOST_MASKED_BY_BRANCHES
-        })
-    }
-
     /// Whether the machine has masked loads and stores of this element, however slow.
     fn masks_accesses(&self, element: Type<'m>) -> bool {
         let options = self.around.options;
         options.mask_registers || options.vector_bits >= 256 && element.scalar_bits() >= 32
+    }
+
+    /// Emits `access` for the active lanes. Where the machine cannot mask it, LLVM would make a branch
+    /// for each element and take very long over them, so a partial vector goes lane by lane.
+    fn under_mask(
+        &self,
+        inst: Inst<'m>,
+        affine: Affine<'m>,
+        window: &Window<'m>,
+        access: impl FnOnce(Mask<'m>) -> Vec<Value<'m>>,
+    ) -> Vec<Value<'m>> {
+        if self.mask.is_full() || self.masks_accesses(window.ty) || self.is_padded(affine, window) {
+            return access(self.mask);
+        }
+        let b = self.b;
+        b.if_else(
+            b.all(self.mask.lanes),
+            || access(Mask::full(b, self.lanes)),
+            || self.per_lane(inst),
+        )
     }
 
     fn load_window(
@@ -278,34 +289,30 @@ impl<'m> Emitter<'_, 'm> {
         affine: Affine<'m>,
         window: &Window<'m>,
         scalars: usize,
+        mask: Mask<'m>,
     ) -> Vec<Value<'m>> {
         let b = self.b;
         let start = b.offset_ptr(affine.base, window.start);
-        let whole = || vec![b.load_with(window.ty, start, Access::aligned(window.align))];
-        let masked = || {
-            vec![b.masked_load(
-                start,
-                window.mask(b, self.mask.lanes),
-                window.ty.poison(),
-                window.align,
-            )]
-        };
-        let elements = if self.mask.is_full() || self.is_padded(affine, window) {
-            whole()
-        } else if self.masks_accesses(window.ty) {
-            masked()
+        let elements = if mask.is_full() || self.is_padded(affine, window) {
+            b.load_with(window.ty, start, Access::aligned(window.align))
         } else {
-            b.if_else(b.all(self.mask.lanes), whole, masked)
+            b.masked_load(start, window.mask(b, mask.lanes), window.ty.poison(), window.align)
         };
         let places = |leaf| {
             let place =
                 move |lane| window.owners.iter().position(|&owner| owner == Some((leaf, lane)));
             (0..self.lanes).filter_map(place).map(|place| place as u32)
         };
-        (0..scalars as u32).map(|leaf| b.swizzle(elements[0], places(leaf))).collect()
+        (0..scalars as u32).map(|leaf| b.swizzle(elements, places(leaf))).collect()
     }
 
-    fn store_window(&self, affine: Affine<'m>, window: &Window<'m>, mut vectors: Vec<Value<'m>>) {
+    fn store_window(
+        &self,
+        affine: Affine<'m>,
+        window: &Window<'m>,
+        mut vectors: Vec<Value<'m>>,
+        active: Mask<'m>,
+    ) {
         let b = self.b;
         while vectors.len() > 1 {
             let concatenate = |pair: &[Value<'m>]| {
@@ -326,7 +333,7 @@ impl<'m> Emitter<'_, 'm> {
         );
         let (start, access) =
             (b.offset_ptr(affine.base, window.start), Access::aligned(window.align));
-        let mask = window.mask(b, self.mask.lanes);
+        let mask = window.mask(b, active.lanes);
         let whole = || {
             b.store_with(start, elements, access);
             Vec::new()
@@ -335,7 +342,7 @@ impl<'m> Emitter<'_, 'm> {
             b.masked_store(start, elements, mask, window.align);
             Vec::new()
         };
-        if self.mask.is_full() && !window.has_gaps() {
+        if active.is_full() && !window.has_gaps() {
             whole();
         } else if self.around.options.mask_registers || window.has_gaps() {
             masked();
@@ -346,7 +353,8 @@ impl<'m> Emitter<'_, 'm> {
                 access,
             );
         } else {
-            b.if_else(b.all(self.mask.lanes), whole, masked);
+            // Some processors take several times as long over a masked store.
+            b.if_else(b.all(active.lanes), whole, masked);
         }
     }
 

@@ -160,3 +160,15 @@ fn global_ids_alone_do_not_observe_groups() {
             && observes("*a = get_sub_group_id()")
     );
 }
+
+/// LLVM expands those element by element, which took minutes for 64 lanes with gaps.
+#[test]
+fn no_masked_access_is_asked_of_a_machine_without_one() {
+    let source = "kernel void k(global short2 *a, global short *b) {
+        int i = get_global_id(0);
+        if (b[i]) a[4 * i] += (short2)(1, 2);
+    }";
+    let mut options = wide();
+    (options.vector_bits, options.mask_registers, options.lanes) = (256, false, Some(64));
+    assert!(!vectorized(source, &options).0.contains("llvm.masked"));
+}
