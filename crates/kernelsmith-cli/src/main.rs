@@ -22,6 +22,7 @@ use clap::Parser;
 enum Command {
     Run(commands::run::Run),
     Build(commands::build::Build),
+    Diff(commands::diff::Diff),
     Inspect(commands::inspect::Inspect),
     Devices(commands::devices::Devices),
 }
@@ -30,6 +31,7 @@ fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Run(command) => command.execute(),
         Command::Build(command) => command.execute(),
+        Command::Diff(command) => command.execute(),
         Command::Inspect(command) => command.execute(),
         Command::Devices(command) => command.execute(),
     };

@@ -15,7 +15,7 @@ use crate::output::Console;
 #[derive(clap::Args)]
 pub(crate) struct Source {
     /// OpenCL C (.cl), or LLVM IR (.ll or .bc) as SPIR or in the kernel form
-    file: PathBuf,
+    pub(crate) file: PathBuf,
     /// The kernel's name, if the file has several
     #[arg(long, value_name = "NAME")]
     kernel: Option<String>,

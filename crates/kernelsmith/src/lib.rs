@@ -29,6 +29,8 @@ mod error;
 mod load;
 mod targets;
 
+#[cfg(feature = "ad")]
+pub use ad_utils as ad;
 #[cfg(feature = "cpu")]
 pub use cpu_jit as cpu;
 #[cfg(feature = "gpu")]

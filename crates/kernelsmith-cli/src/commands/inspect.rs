@@ -35,6 +35,12 @@ pub(crate) struct Inspect {
     /// That launch's work-group size
     #[arg(long, value_name = "X[,Y,Z]", requires = "global")]
     local: Option<Sizes>,
+    /// For IR from clang or rustc, show the types, activity and memory analyses of each derivative
+    #[arg(long, conflicts_with_all = ["json", "kernel", "stages", "remarks"])]
+    analyses: bool,
+    /// Also analyse the gradient of this function
+    #[arg(long, value_name = "NAME", requires = "analyses")]
+    function: Option<String>,
     #[command(flatten)]
     codegen: Codegen,
     #[command(flatten)]
@@ -48,6 +54,9 @@ enum Machine {
 
 impl Inspect {
     pub(crate) fn execute(self) -> Result<()> {
+        if self.analyses {
+            return super::diff::print_analyses(&self.source.file, self.function.as_deref());
+        }
         let machine = match (self.target.as_str(), self.arch.as_deref()) {
             ("cpu", arch) => Machine::Cpu(arch.map_or(Ok(Isa::Host), str::parse)?),
             (name, arch) => Machine::Gpu(Target::new(name, arch)?),

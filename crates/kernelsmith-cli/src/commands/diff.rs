@@ -1,0 +1,96 @@
+//! `kernelsmith diff`
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use kernelsmith::ad::{self, ErrorHandler, Mode, Recovery, Request, Sanitize};
+use kernelsmith::ir::Module;
+
+use crate::output::{Console, Outputs};
+
+/// Replaces the __enzyme_* calls in LLVM IR from clang or rustc by derivatives.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  clang -O2 -g -S -emit-llvm model.c
+  kernelsmith diff model.ll -o gradient.ll
+  clang -O2 gradient.ll -lm")]
+pub(crate) struct Diff {
+    /// LLVM IR (.ll or .bc)
+    file: PathBuf,
+    /// Where to write the result: bitcode if it ends in .bc, and text otherwise
+    #[arg(short, long, value_name = "OUT")]
+    output: PathBuf,
+    /// Make a zero derivative times an infinite or NaN partial zero
+    #[arg(long)]
+    strong_zero: bool,
+    /// Take a shadow that equals its own pointer to mean "constant"
+    #[arg(long)]
+    runtime_activity: bool,
+    /// A function or a global through which no derivative flows
+    #[arg(long, value_name = "NAME")]
+    inactive: Vec<String>,
+    /// What happens when a rule gives an infinity or a NaN
+    #[arg(long, value_name = "HOW", value_parser = ["off", "zero", "abort"], default_value = "off")]
+    sanitize: String,
+    /// Turn each instruction that cannot be differentiated into a warning, and an abort if it runs
+    #[arg(long)]
+    defer_errors: bool,
+}
+
+impl Diff {
+    pub(crate) fn execute(self) -> Result<()> {
+        Outputs::check(&self.output)?;
+        let mut module = read(&self.file)?;
+        ad::differentiate(&mut module, &self.options())?;
+        let is_bitcode = self.output.extension().is_some_and(|extension| extension == "bc");
+        let bytes = if is_bitcode { module.to_bitcode()? } else { module.to_string().into_bytes() };
+        let mut outputs = Outputs::default();
+        outputs.stage_bytes(&self.output, bytes)?;
+        outputs.commit()
+    }
+
+    fn options(&self) -> ad::Options {
+        let mut options = ad::Options::default();
+        options.strong_zero = self.strong_zero;
+        options.runtime_activity = self.runtime_activity;
+        options.inactive.clone_from(&self.inactive);
+        options.sanitize = match self.sanitize.as_str() {
+            "zero" => Sanitize::Zero,
+            "abort" => Sanitize::Abort,
+            _ => Sanitize::Off,
+        };
+        options.on_error = self.defer_errors.then(|| {
+            ErrorHandler::new(|diagnostic| {
+                match Console::Stderr.print_line(format!("warning: {diagnostic}")) {
+                    Ok(()) => Recovery::AbortAtRunTime,
+                    Err(_) => Recovery::Fail,
+                }
+            })
+        });
+        options
+    }
+}
+
+/// Prints what the differentiator finds in each request of a file, or else in one function.
+pub(crate) fn print_analyses(file: &Path, function: Option<&str>) -> Result<()> {
+    let requests = Vec::from_iter(function.map(|name| Request::new(name, Mode::Reverse)));
+    let text = ad::describe(&read(file)?, &requests, &ad::Options::default())?;
+    let file = file.display();
+    ensure!(!text.is_empty(), "{file} asks for no derivative; name a function with --function");
+    Console::Stdout.print_line(text.trim_end())
+}
+
+fn read(file: &Path) -> Result<Module> {
+    let name = file.display().to_string();
+    let is_source = |extension: &std::ffi::OsStr| {
+        ["c", "cc", "cpp", "rs", "cl"].iter().any(|known| extension == *known)
+    };
+    ensure!(
+        !file.extension().is_some_and(is_source),
+        "{name} is source code; compile it to LLVM IR first, with `clang -S -emit-llvm` or \
+         `rustc --emit=llvm-ir`"
+    );
+    let ir = std::fs::read(file).with_context(|| format!("cannot read {name}"))?;
+    Ok(ad::read_module(&name, &ir)?)
+}
