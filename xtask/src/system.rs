@@ -29,8 +29,10 @@ pub(crate) const BUILD: &[Package] = &[
 ];
 
 /// What the tests need besides.
-pub(crate) const TEST: &[Package] =
-    &[Package { apt: "gdb", what: "gdb", present: || shell::find("gdb").is_some() }];
+pub(crate) const TEST: &[Package] = &[
+    Package { apt: "gdb", what: "gdb", present: || shell::find("gdb").is_some() },
+    Package { apt: "valgrind", what: "valgrind", present: || shell::find("valgrind").is_some() },
+];
 
 /// Where the system's PoCL registers itself.
 pub(crate) const POCL_ICD: &str = "/etc/OpenCL/vendors/pocl.icd";

@@ -61,7 +61,7 @@ const WRITERS: &str = "sprintf snprintf vsnprintf __sprintf_chk __snprintf_chk s
 /// Parts of the mangled names of C++ and Rust functions that print, tell the time or do nothing.
 const OBSERVING_PARTS: &str = "_ZNSo _ZSt16__ostream_insert _ZSt4endl _ZSt5flush \
     _ZStlsISt11char_traitsIcEERSt13basic_ostream _ZStlsIcSt11char_traitsIcE _ZNKSt5ctypeIcE \
-    _ZNSt9basic_iosIc _ZNKSt9basic_iosIc _ZNSt6chrono3_V2 2io5stdio6_print 2io5stdio7_eprint \
+    _ZNSt9basic_iosIc _ZNKSt9basic_iosIc _ZNSt6chrono3_V2 2io5stdio6__print 2io5stdio7__eprint 2io5stdio6_print \
     __rust_no_alloc_shim __enzyme_iter";
 const OBSERVING_INTRINSICS: &str = "lifetime dbg assume experimental.noalias invariant sideeffect \
     donothing prefetch objectsize is.constant is.fpclass expect trap ubsantrap debugtrap stacksave \

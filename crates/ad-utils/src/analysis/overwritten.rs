@@ -2,7 +2,9 @@
 //!
 //! Blocks are never freed before the reverse sweep ends, so only writes count.
 
-use ir_core::analysis::{Dominators, ExecutionOrder, Loops, MemoryEffects, may_overwrite, may_share_object};
+use ir_core::analysis::{
+    Dominators, ExecutionOrder, Loops, MemoryEffects, may_overwrite, may_share_object,
+};
 use ir_core::{Inst, InstKind, Value};
 use rustc_hash::FxHashMap;
 
@@ -34,12 +36,17 @@ pub(crate) fn fates<'m>(facts: &Facts<'m>, split: bool) -> FxHashMap<Inst<'m>, F
     facts.program.bodies.iter().flat_map(|body| fates_in(facts, body, &writers, split)).collect()
 }
 
-fn fates_in<'m>(facts: &Facts<'m>, body: &Body<'m>, (writes, clobbers): &(Vec<Touch<'m>>, Vec<Inst<'m>>), split: bool) -> Vec<(Inst<'m>, Fate<'m>)> {
+fn fates_in<'m>(
+    facts: &Facts<'m>,
+    body: &Body<'m>,
+    (writes, clobbers): &(Vec<Touch<'m>>, Vec<Inst<'m>>),
+    split: bool,
+) -> Vec<(Inst<'m>, Fate<'m>)> {
     let loops = &Loops::new(&body.cfg, &Dominators::new(&body.cfg));
     let (memory, root) = (&facts.memory, &facts.program.bodies[0]);
     let visible = memory.visible(&root.results());
     let order = ExecutionOrder::new(&body.cfg);
-    
+
     let is_root = body.function == root.function;
     let is_call =
         |inst: &&Inst<'m>| matches!(facts.program.callee(**inst), Some(Callee::Defined(_)));

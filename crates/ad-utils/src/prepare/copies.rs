@@ -17,7 +17,7 @@ pub(super) const OWNER: &str = "ad.owner";
 /// Names the function that a copy was made from.
 pub(super) const ORIGINAL: &str = "ad.original";
 /// The most instructions that inlining one function may add to the program.
-const GROWTH_LIMIT: usize = 20_000;
+const GROWTH_LIMIT: usize = 4_000;
 
 /// Adds a function that only calls the job's subject, so that the root is never recursive.
 pub(super) fn add_root(module: &Module, job: &Job) -> Result<()> {

@@ -5,7 +5,7 @@ use ir_core::{Builder, Function, Inst, InstKind, Value};
 
 use super::copies::{ORIGINAL, redirect};
 use crate::analysis::returning_blocks;
-use crate::known::{INACTIVE, direct_callee};
+use crate::known::{INACTIVE, direct_callee, obstacle};
 use crate::runtime::{call_c, types_of};
 
 /// Marks the copy that stands for a `realloc`. Its length is the old block's usable size, which
@@ -81,7 +81,8 @@ pub(super) fn before_analysis(function: Function<'_>, reverse: bool) {
                 name.starts_with("llvm.lifetime") || reverse && name == "llvm.stackrestore";
             if ends_life || name == "llvm.experimental.noalias.scope.decl" {
                 inst.erase();
-            } else if !returns {
+            } else if !returns || original.is_some() && inst.callee().and_then(obstacle).is_some() {
+                // No derivative will be made of this callee, and its copy is about to go.
                 original
                     .and_then(|name| function.module().function(&name))
                     .inspect(|f| redirect(inst, **f));

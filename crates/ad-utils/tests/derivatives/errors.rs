@@ -4,7 +4,8 @@ use ad_utils::{Diagnostic, Error, ErrorHandler, ErrorKind, Options, Recovery, Sa
 
 use crate::toolchain::{Program, compile_text};
 
-const PRELUDE: &str = "extern int enzyme_const, enzyme_dup, enzyme_width; double __enzyme_autodiff(void *, ...);";
+const PRELUDE: &str =
+    "extern int enzyme_const, enzyme_dup, enzyme_width; double __enzyme_autodiff(void *, ...);";
 
 /// A program of one line more than `lines`.
 fn module(name: &str, lines: &str) -> ir_core::Module {
@@ -15,7 +16,8 @@ fn module(name: &str, lines: &str) -> ir_core::Module {
 fn refusal(name: &str, lines: &str) -> Diagnostic {
     let mut module = module(name, lines);
     let before = module.to_string();
-    let Err(Error::At(diagnostic)) = ad_utils::differentiate(&mut module, &Options::default()) else {
+    let Err(Error::At(diagnostic)) = ad_utils::differentiate(&mut module, &Options::default())
+    else {
         panic!("this was not refused: {lines}");
     };
     assert_eq!(module.to_string(), before);
@@ -68,7 +70,10 @@ fn nothing_that_would_lose_a_derivative_gets_through() {
     ];
     crate::toolchain::check_all(&cases, |&(kind, words, text)| {
         let diagnostic = refusal("case.c", text);
-        anyhow::ensure!(diagnostic.kind == kind && diagnostic.problem.contains(words), "{diagnostic}");
+        anyhow::ensure!(
+            diagnostic.kind == kind && diagnostic.problem.contains(words),
+            "{diagnostic}"
+        );
         anyhow::ensure!(diagnostic.loc.is_some_and(|loc| loc.line >= 2));
         Ok(())
     });
@@ -89,7 +94,9 @@ fn a_handler_decides_what_becomes_of_an_error() {
         Program::new(module("bessel.c", UNKNOWN_CALLEE), &options, 0).unwrap().run()
     };
     run(Recovery::TreatAsConstant).unwrap();
-    assert!(run(Recovery::AbortAtRunTime).unwrap_err().to_string().contains("`j0` gets active values"));
+    assert!(
+        run(Recovery::AbortAtRunTime).unwrap_err().to_string().contains("`j0` gets active values")
+    );
 }
 
 #[test]
@@ -103,7 +110,12 @@ fn derivatives_that_are_not_finite_can_be_cleared_or_caught() {
     };
     run(Sanitize::Off).unwrap_err();
     run(Sanitize::Zero).unwrap();
-    assert!(run(Sanitize::Abort).unwrap_err().to_string().contains("log.c:2:36: a derivative is not finite"));
+    assert!(
+        run(Sanitize::Abort)
+            .unwrap_err()
+            .to_string()
+            .contains("log.c:2:36: a derivative is not finite")
+    );
 }
 
 #[test]
@@ -123,7 +135,9 @@ fn what_only_a_run_can_show_aborts_with_a_message() {
 #[test]
 fn ir_from_a_later_llvm_is_named_as_such() {
     for ident in ["clang version 23.1.0", "rustc version 1.99.0"] {
-        let text = format!("define void @f() {{ novelty }}\n!llvm.ident = !{{!0}}\n!0 = !{{!\"{ident}\"}}");
+        let text = format!(
+            "define void @f() {{ novelty }}\n!llvm.ident = !{{!0}}\n!0 = !{{!\"{ident}\"}}"
+        );
         let error = ad_utils::read_module("new.ll", text.as_bytes()).unwrap_err();
         assert_eq!(error, Error::NewerLlvm { found: 23 });
     }

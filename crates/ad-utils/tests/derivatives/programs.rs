@@ -13,10 +13,12 @@ const KNOWN_TRAPS: [&str; 3] = ["moving_pointer.c", "plain_global.c", "tangent_f
 /// Each program in a folder at each level, or by default one in `sample` at one level.
 fn check_folder(folder: &str, sample: usize) -> usize {
     let files = std::fs::read_dir(test_file(folder)).unwrap();
-    let mut names: Vec<_> = files.map(|file| file.unwrap().file_name().into_string().unwrap()).collect();
+    let mut names: Vec<_> =
+        files.map(|file| file.unwrap().file_name().into_string().unwrap()).collect();
     names.retain(|name| [".c", ".cpp", ".rs"].iter().any(|end| name.ends_with(end)));
     names.sort();
-    let (picked, levels) = (std::env::var("KERNELSMITH_PROGRAMS"), std::env::var("KERNELSMITH_LEVELS"));
+    let (picked, levels) =
+        (std::env::var("KERNELSMITH_PROGRAMS"), std::env::var("KERNELSMITH_LEVELS"));
     let mut cases = Vec::new();
     for (index, name) in names.iter().enumerate() {
         let is_trap = KNOWN_TRAPS.contains(&name.as_str());
@@ -26,8 +28,12 @@ fn check_folder(folder: &str, sample: usize) -> usize {
             Err(_) if is_trap => level == 3,
             Err(_) => index % sample == 0 && level as usize == index / sample % 4,
         };
-        let allowed = |level: &u32| levels.as_ref().map_or(true, |levels| levels.contains(&level.to_string()));
-        cases.extend((0..4).filter(wanted).filter(allowed).map(|level| (name, level, is_trap || is_full())));
+        let allowed = |level: &u32| {
+            levels.as_ref().map_or(true, |levels| levels.contains(&level.to_string()))
+        };
+        cases.extend(
+            (0..4).filter(wanted).filter(allowed).map(|level| (name, level, is_trap || is_full())),
+        );
     }
     check_all(&cases, |&(name, level, watched)| {
         let module = compile(&test_file(folder).join(name), level)?;

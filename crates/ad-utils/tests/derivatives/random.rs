@@ -34,11 +34,14 @@ fn forward_reverse_and_finite_differences_agree() {
         }
         text += &format!("int main(void) {{\n{main}}}\n");
         // The optimiser takes most of the time, and the differentiator runs it in any case.
-        let (level, link_level) = [(0, 0), (0, 0), (2, 0), (0, 0), (0, 0), (3, 2), (0, 0), (1, 0)][(first / BATCH % 8) as usize];
-        let program = Program::new(compile_text("random.c", &text, level)?, &Options::default(), link_level)?;
+        let (level, link_level) = [(0, 0), (0, 0), (2, 0), (0, 0), (0, 0), (3, 2), (0, 0), (1, 0)]
+            [(first / BATCH % 8) as usize];
+        let program =
+            Program::new(compile_text("random.c", &text, level)?, &Options::default(), link_level)?;
         let report = program.run()?;
         let culprits = report.lines().filter_map(|line| line.strip_prefix("in f")?.parse().ok());
-        let sources: String = culprits.take(1).map(|state| Generator { state, depth: 0 }.body()).collect();
+        let sources: String =
+            culprits.take(1).map(|state| Generator { state, depth: 0 }.body()).collect();
         ensure!(report.is_empty(), "{report:.600}\n{sources}");
         Ok(())
     });
@@ -128,18 +131,39 @@ impl Generator {
             0..=3 => format!("{to}[{}] = {};", self.index(), self.value(2)),
             4 | 5 => format!("{} = {};", self.pick(&["s", "t"]), self.value(2)),
             6 => format!("held = {to}, {to} = {from}, {from} = held;"),
-            7 => format!("{to} = {} > .4321 ? {from} : {};", self.value(0), self.pick(&["x", "heap", "other"])),
+            7 => format!(
+                "{to} = {} > .4321 ? {from} : {};",
+                self.value(0),
+                self.pick(&["x", "heap", "other"])
+            ),
             8 => format!("c = {} > .5432 ? {from} : fixed;", self.value(0)),
-            9 => format!("memmove({to} + {}, {from} + {}, n / 2 * sizeof *x);", self.below(6), self.below(6)),
+            9 => format!(
+                "memmove({to} + {}, {from} + {}, n / 2 * sizeof *x);",
+                self.below(6),
+                self.below(6)
+            ),
             10 if self.below(2) == 0 => format!("t = fold({to}, n / 4);"),
             10 => format!("memset({to} + {}, 0, 2 * sizeof *x);", self.below(10)),
-            11 => format!("if ({} > .3456) {{ {} }} else {{ {} }}", self.value(0), self.statement(), self.statement()),
-            12 => format!("for (int {counter} = n / 3; {counter} >= 0; {counter} -= {nested}) {{\n{}}}", self.block(nested)),
+            11 => format!(
+                "if ({} > .3456) {{ {} }} else {{ {} }}",
+                self.value(0),
+                self.statement(),
+                self.statement()
+            ),
+            12 => format!(
+                "for (int {counter} = n / 3; {counter} >= 0; {counter} -= {nested}) {{\n{}}}",
+                self.block(nested)
+            ),
             13 => {
                 let (body, test) = (self.block(nested), self.value(0));
-                format!("for (int {counter} = 0; {counter} < n / 3; {counter}++) {{\n{body}if ({test} < .2345) break; }}")
+                format!(
+                    "for (int {counter} = 0; {counter} < n / 3; {counter}++) {{\n{body}if ({test} < .2345) break; }}"
+                )
             }
-            _ => format!("for (int {counter} = 0; {counter} < n / 3; {counter}++) {{\n{}}}", self.block(nested)),
+            _ => format!(
+                "for (int {counter} = 0; {counter} < n / 3; {counter}++) {{\n{}}}",
+                self.block(nested)
+            ),
         }
     }
 }

@@ -21,14 +21,16 @@ pub(crate) fn test_file(name: &str) -> PathBuf {
 fn clang() -> Command {
     static NAME: LazyLock<std::ffi::OsString> = LazyLock::new(|| {
         let versioned = || Command::new("clang-22").arg("--version").output().is_ok();
-        std::env::var_os("KERNELSMITH_CLANG").unwrap_or_else(|| if versioned() { "clang-22" } else { "clang" }.into())
+        std::env::var_os("KERNELSMITH_CLANG")
+            .unwrap_or_else(|| if versioned() { "clang-22" } else { "clang" }.into())
     });
     Command::new(&*NAME)
 }
 
 /// The standard output of a command that must succeed.
 pub(crate) fn succeed(command: &mut Command) -> Result<Vec<u8>> {
-    let Output { status, stdout, stderr } = command.output().with_context(|| format!("cannot run {command:?}"))?;
+    let Output { status, stdout, stderr } =
+        command.output().with_context(|| format!("cannot run {command:?}"))?;
     let (text, errors) = (String::from_utf8_lossy(&stdout), String::from_utf8_lossy(&stderr));
     ensure!(status.success(), "{status}\n{text:.1500}{errors:.1500}");
     Ok(stdout)
@@ -38,13 +40,22 @@ pub(crate) fn succeed(command: &mut Command) -> Result<Vec<u8>> {
 pub(crate) fn compile(source: &Path, level: u32) -> Result<Module> {
     let mut command = if source.extension().is_some_and(|extension| extension == "rs") {
         let mut rustc = Command::new("rustc");
-        rustc.args(["--edition=2024", "--crate-type=lib", "--emit=llvm-ir", "-Cdebuginfo=line-tables-only"]);
+        rustc.args([
+            "--edition=2024",
+            "--crate-type=lib",
+            "--emit=llvm-ir",
+            "-Cdebuginfo=line-tables-only",
+        ]);
         // This gives the generic functions bodies, as `-C lto=fat` would, in a tenth of the time.
-        rustc.env("RUSTC_BOOTSTRAP", "1").args(["-Zshare-generics=no", &format!("-Copt-level={level}")]);
+        rustc
+            .env("RUSTC_BOOTSTRAP", "1")
+            .args(["-Zshare-generics=no", &format!("-Copt-level={level}")]);
         rustc
     } else {
         let mut clang = clang();
-        clang.args(["-S", "-emit-llvm", &format!("-O{level}")]).arg(["-gline-tables-only", "-g", "-g0", "-g0"][level as usize]);
+        clang
+            .args(["-S", "-emit-llvm", &format!("-O{level}")])
+            .arg(["-gline-tables-only", "-g", "-g0", "-g0"][level as usize]);
         clang.args((level == 3).then_some("-fno-math-errno"));
         clang
     };
@@ -71,18 +82,29 @@ impl Program {
         static RUST_LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| {
             let folder = succeed(Command::new("rustc").args(["--print", "target-libdir"])).unwrap();
             let files = std::fs::read_dir(String::from_utf8(folder).unwrap().trim()).unwrap();
-            files.map(|file| file.unwrap().path()).find(|path| path.extension().is_some_and(|e| e == "so")).unwrap()
+            files
+                .map(|file| file.unwrap().path())
+                .find(|path| path.extension().is_some_and(|e| e == "so"))
+                .unwrap()
         });
         ad_utils::differentiate(&mut module, options)?;
-        // valgrind cannot read all of the latest debug information.
-        module.strip_debug_info();
+
         let (folder, text) = (TempDir::new()?, module.to_string());
         std::fs::write(folder.path().join("program.ll"), &text)?;
         std::fs::write(folder.path().join("judge.o"), &*JUDGE)?;
         let mut link = clang();
-        link.current_dir(&folder).args(["program.ll", "judge.o", "-w", "-lm", &format!("-O{level}")]);
+        link.current_dir(&folder).args([
+            "program.ll",
+            "judge.o",
+            "-w",
+            "-lm",
+            &format!("-O{level}"),
+        ]);
+        // valgrind cannot read all of the latest debug information.
+        link.arg("-Wl,--strip-debug");
         if text.contains("rustc version") {
-            link.arg(&*RUST_LIBRARY).arg(format!("-Wl,-rpath,{}", RUST_LIBRARY.with_file_name("").display()));
+            link.arg(&*RUST_LIBRARY)
+                .arg(format!("-Wl,-rpath,{}", RUST_LIBRARY.with_file_name("").display()));
         } else if text.contains("@_Z") {
             link.arg("-lstdc++");
         }
@@ -95,13 +117,21 @@ impl Program {
     }
 
     pub(crate) fn run_under_valgrind(&self) -> Result<()> {
-        let options = ["-q", "--error-exitcode=99", "--leak-check=full", "--errors-for-leak-kinds=definite,indirect"];
+        let options = [
+            "-q",
+            "--error-exitcode=99",
+            "--leak-check=full",
+            "--errors-for-leak-kinds=definite,indirect",
+        ];
         succeed(Command::new("valgrind").args(options).arg(self.0.path().join("a.out"))).map(drop)
     }
 }
 
 /// Checks every case on all cores, and reports all that fail.
-pub(crate) fn check_all<T: Sync + std::fmt::Debug>(cases: &[T], check: impl Fn(&T) -> Result<()> + Sync) {
+pub(crate) fn check_all<T: Sync + std::fmt::Debug>(
+    cases: &[T],
+    check: impl Fn(&T) -> Result<()> + Sync,
+) {
     let (next, failures) = (AtomicUsize::new(0), Mutex::new(0));
     std::thread::scope(|scope| {
         for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {

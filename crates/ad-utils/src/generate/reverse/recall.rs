@@ -31,7 +31,6 @@ pub(super) fn resolve<'m>(
     shape: &Shape<'_, 'm>,
     control: &Control<'m>,
     blocks: &[Option<Reversed<'m>>],
-    
 ) -> Value<'m> {
     let cfg = Cfg::new(control.start.function());
     let reverse: Vec<_> =
@@ -93,7 +92,7 @@ struct Plan<'a, 'm> {
     shape: &'a Shape<'a, 'm>,
     control: &'a Control<'m>,
     blocks: &'a [Option<Reversed<'m>>],
-    
+
     passed: FxHashMap<Value<'m>, Value<'m>>,
     /// Each item's value, or store, and its block.
     values: Vec<(Value<'m>, usize)>,
