@@ -19,10 +19,17 @@ impl ImageLayout {
     /// assert_eq!(args![layout.view(&source), sampler, layout.view(&mut blurred)].len(), 3);
     /// # Ok::<(), kernel_abi::ImageError>(())
     /// ```
-    pub fn view<'a>(&self, texels: impl Into<Arg<'a>>) -> Arg<'a> {
+    pub fn view<'a>(&self, texels: impl Texels<'a>) -> Arg<'a> {
         Arg::Image { layout: *self, texels: Box::new(texels.into()) }
     }
 }
+
+/// What can hold an image's texels: a borrowed buffer, slice, array or `Vec`, and not a value.
+pub trait Texels<'a>: Into<Arg<'a>> {}
+
+impl<'a, T: ?Sized> Texels<'a> for &'a T where &'a T: Into<Arg<'a>> {}
+impl<'a, T: ?Sized> Texels<'a> for &'a mut T where &'a mut T: Into<Arg<'a>> {}
+impl<'a> Texels<'a> for Arg<'a> {}
 
 impl From<Sampler> for Arg<'_> {
     fn from(sampler: Sampler) -> Self {

@@ -37,7 +37,7 @@ pub use image::{
     Addressing, ChannelOrder, ChannelType, Filter, ImageDescriptor, ImageError, ImageFormat,
     ImageLayout, Sampler,
 };
-pub use image_arg::ImageSettings;
+pub use image_arg::{ImageSettings, Texels};
 pub use piece::{Piece, RangeValue};
 pub use range::{Geometry, NdRange};
 pub use signature::{Param, ParamKind, Signature};

@@ -14,8 +14,7 @@ use crate::options::{Codegen, Sizes, Source, assignment};
 use crate::output::{Console, Outputs};
 use crate::{npy, picture};
 
-const WILD_ACCESS_ADVICE: &str =
-    "The usual cause is an index out of bounds. Run it again with `--device sim` to see which \
+const WILD_ACCESS_ADVICE: &str = "The usual cause is an index out of bounds. Run it again with `--device sim` to see which \
     work-item went wrong, and in which buffer.";
 
 /// Compiles a kernel and launches it.

@@ -1,6 +1,7 @@
 //! Runs the `kernelsmith` binary as a user would.
 
 mod commands;
+mod images;
 mod mistakes;
 mod outputs;
 mod sandbox;
