@@ -111,6 +111,7 @@ impl Device {
         self.0.target()
     }
 
+    #[cfg(any(feature = "cpu", feature = "gpu", feature = "sim"))]
     pub(crate) fn new(device: impl Compiling) -> Self {
         Self(Arc::new(device))
     }

@@ -38,7 +38,7 @@ fn suitable_arguments_are_accepted() {
         check(value("float3"), [1.0f32; 4]),
         check(value("S8"), Pair(1.0, 2)),
         check(value("int"), Arg::Value { bytes: vec![0; 4], data_type: None }),
-        check(pointer("float4", false), &mut [0.0f32; 8]),
+        check(pointer("float4", false), &mut [0.0f32; 12]),
         check(pointer("float", true), &[[0.0f32; 3]; 2]),
         check(pointer("S8", true), &[Pair(1.0, 2)]),
         check(pointer("void", true), &[0u16]),
