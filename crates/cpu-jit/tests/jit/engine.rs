@@ -245,7 +245,9 @@ fn no_page_is_both_writable_and_executable() {
 #[test]
 fn compiling_and_dropping_on_four_threads_leaks_nothing() {
     if child::role().is_none() {
-        return print!("{}", child::succeed(&mut child::command("alone", &[])));
+        // Each further arena of the allocator would keep some free memory, more or less by chance.
+        let mut alone = child::command("alone", &[]);
+        return print!("{}", child::succeed(alone.env("MALLOC_ARENA_MAX", "1")));
     }
     let modules = if std::env::var_os("KERNELSMITH_FULL_TESTS").is_some() { 10_000 } else { 200 };
     let engine =
@@ -262,6 +264,8 @@ fn compiling_and_dropping_on_four_threads_leaks_nothing() {
         };
         std::thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(work))));
         assert_eq!((cpu_jit::total_bytes_held(), engine.bytes_held()), (0, 0));
+        // SAFETY: this only gives free memory back.
+        unsafe { libc::malloc_trim(0) };
         let sizes = std::fs::read_to_string("/proc/self/statm").unwrap();
         sizes.split(' ').nth(1).unwrap().parse::<u64>().unwrap() * 4
     };
