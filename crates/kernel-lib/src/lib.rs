@@ -11,6 +11,7 @@ mod images;
 mod math;
 pub mod pipeline;
 mod printf;
+pub mod typed;
 mod variables;
 
 pub use capabilities::{Capabilities, EmitPrimitive, Primitive};
