@@ -28,6 +28,7 @@ mod error;
 mod generate;
 mod input;
 mod jobs;
+pub mod kernel;
 mod known;
 mod options;
 mod prepare;

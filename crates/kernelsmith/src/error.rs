@@ -39,6 +39,10 @@ pub enum Error {
     /// IR is invalid, or cannot be compiled.
     #[error(transparent)]
     Ir(#[from] ir_core::Error),
+    /// A derivative could not be made.
+    #[cfg(feature = "ad")]
+    #[error(transparent)]
+    Ad(#[from] ad_utils::Error),
     /// A launch or an allocation failed.
     #[error(transparent)]
     Device(#[from] kernel_abi::DeviceError),

@@ -25,6 +25,8 @@
 mod compiled;
 mod device;
 mod error;
+#[cfg(feature = "ad")]
+mod gradient_check;
 #[cfg(feature = "opencl")]
 mod load;
 mod targets;
@@ -51,6 +53,8 @@ pub use spmd_vectorize as vectorize;
 pub use compiled::CompiledKernel;
 pub use device::{Device, devices};
 pub use error::{Error, Result};
+#[cfg(feature = "ad")]
+pub use gradient_check::{DerivativeError, GradientCheck, check_gradient};
 #[cfg(feature = "opencl")]
 pub use load::{load, load_with_warnings};
 pub use targets::Target;

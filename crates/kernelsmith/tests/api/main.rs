@@ -3,3 +3,6 @@
 mod checked;
 mod device_features;
 mod hostile_ir;
+mod derivatives;
+mod random_derivatives;
+mod typed;
