@@ -1,7 +1,10 @@
 //! Renders `scene.cl` to a PNG on each instruction set that this machine has, and compares their
-//! times with that of unvectorized code.
+//! times with that of unvectorized code. Then recovers the scene's colours and lights from the
+//! picture, and saves the target, the start and the result side by side.
 //!
 //! Usage: `cargo xtask demo [OUT.png]`
+
+mod recover;
 
 use std::fs::File;
 use std::io::BufWriter;
@@ -17,12 +20,27 @@ const LAUNCHES: usize = 3;
 /// The picture that is kept has this many rays a pixel along each axis. The timed ones have one.
 const FINE_SAMPLES: i32 = 3;
 
+/// The size of each of the three pictures that are shown side by side.
+const PANEL: [usize; 2] = [480, 270];
+
+/// The sunlight, the zenith, the light tiles, the sponge, the gold and the coral.
+const LOOK: Look = [
+    [3.4, 2.3, 1.35, 0.0],
+    [0.05, 0.15, 0.42, 0.0],
+    [0.42, 0.40, 0.38, 0.0],
+    [0.03, 0.40, 0.44, 0.0],
+    [0.95, 0.58, 0.14, 0.0],
+    [0.75, 0.06, 0.04, 0.0],
+];
+
 type Pixel = [u8; 4];
+type Look = [[f32; 4]; 6];
 
 fn main() -> Result<()> {
     let out = std::env::args_os().nth(1).map_or_else(|| "demo.png".into(), PathBuf::from);
     let source = include_str!("scene.cl");
-    let kernel = opencl::compile("scene.cl", source, &Default::default())?.sole_kernel()?;
+    let program = opencl::compile("scene.cl", source, &Default::default())?;
+    let kernel = program.kernel("scene")?;
 
     let host = Device::open("cpu")?;
     let ([width, height], info) = (SIZE, host.info());
@@ -42,9 +60,25 @@ fn main() -> Result<()> {
     }
 
     let fine = render(&host, &kernel, FINE_SAMPLES, 1)?;
-    save(&out, &fine.pixels).with_context(|| format!("cannot write {}", out.display()))?;
+    save(&out, SIZE, &fine.pixels)?;
     println!("\nThe picture is in {}", std::path::absolute(&out)?.display());
+
+    println!("\nRecovering its colours and lights, from grey, by the kernel's own gradient");
+    let found = recover::recover(&host, &program)?;
+    let out = out.with_extension("recovered.png");
+    save(&out, [3 * PANEL[0], PANEL[1]], &side_by_side(&host, &kernel, [LOOK, recover::START, found])?)?;
+    println!("Target, start and result are in {}", std::path::absolute(&out)?.display());
     Ok(())
+}
+
+fn side_by_side(device: &Device, kernel: &Kernel, looks: [Look; 3]) -> Result<Vec<Pixel>> {
+    let scene = device.compile(kernel)?;
+    let mut panels = looks.map(|_| vec![Pixel::default(); PANEL[0] * PANEL[1]]);
+    for (look, pixels) in looks.iter().zip(&mut panels) {
+        scene.launch(PANEL, args![look, 2, pixels])?.wait()?;
+    }
+    let row = |y: usize| panels.iter().flat_map(move |pixels| &pixels[y * PANEL[0]..][..PANEL[0]]);
+    Ok((0..PANEL[1]).flat_map(row).copied().collect())
 }
 
 #[derive(Clone)]
@@ -64,7 +98,7 @@ fn render(device: &Device, kernel: &Kernel, samples: i32, launches: usize) -> Re
     let mut pixels = vec![Pixel::default(); SIZE[0] * SIZE[1]];
     let mut time = Duration::MAX;
     for _ in 0..launches {
-        time = time.min(scene.launch(SIZE, args![samples, &mut pixels])?.wait()?);
+        time = time.min(scene.launch(SIZE, args![&LOOK, samples, &mut pixels])?.wait()?);
     }
     Ok(Render { pixels, compile, time })
 }
@@ -75,9 +109,10 @@ fn looks_alike(a: &[Pixel], b: &[Pixel]) -> bool {
     a.iter().zip(b).filter(differ).count() < a.len() / 200
 }
 
-fn save(path: &Path, pixels: &[Pixel]) -> Result<()> {
-    let [width, height] = SIZE.map(|size| size as u32);
-    let mut encoder = png::Encoder::new(BufWriter::new(File::create(path)?), width, height);
+fn save(path: &Path, size: [usize; 2], pixels: &[Pixel]) -> Result<()> {
+    let [width, height] = size.map(|size| size as u32);
+    let file = File::create(path).with_context(|| format!("cannot write {}", path.display()))?;
+    let mut encoder = png::Encoder::new(BufWriter::new(file), width, height);
     encoder.set_color(png::ColorType::Rgba);
     let mut writer = encoder.write_header()?;
     writer.write_image_data(pixels.as_flattened())?;

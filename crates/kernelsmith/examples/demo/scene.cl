@@ -5,7 +5,15 @@
 
 #define FAR 60.0f
 #define SUN normalize((float3)(-0.80f, 0.40f, -0.02f))
-#define SUNLIGHT ((float3)(3.4f, 2.3f, 1.35f))
+
+// The colours and lights are an argument, `look`, so that they can be solved for.
+typedef global const float4 *Look;
+#define SUNLIGHT look[0].xyz
+#define ZENITH look[1].xyz
+#define LIGHT_TILE look[2].xyz
+#define SPONGE_ALBEDO look[3].xyz
+#define GOLD_GLOSS look[4].xyz
+#define CORAL_ALBEDO look[5].xyz
 
 enum material { FLOOR, SPONGE, GOLD, MIRROR, CORAL };
 
@@ -108,23 +116,23 @@ float openness(float3 p, float3 normal)
     return 1.0f - 0.25f * hidden;
 }
 
-float3 sky(float3 ray)
+float3 sky(Look look, float3 ray)
 {
     float height = max(ray.y, 0.0f), sunward = max(dot(ray, SUN), 0.0f);
     float3 horizon = mix((float3)(0.95f, 0.50f, 0.36f), (float3)(1.7f, 0.85f, 0.32f), sunward);
-    float3 colour = mix((float3)(0.05f, 0.15f, 0.42f), horizon, exp(-7.0f * height));
+    float3 colour = mix(ZENITH, horizon, exp(-7.0f * height));
     float glow = 0.2f * pown(sunward, 12), disc = 6.0f * smoothstep(0.996f, 0.998f, sunward);
     return colour + SUNLIGHT * (glow + disc);
 }
 
-float3 tiles(float3 p, float t)
+float3 tiles(Look look, float3 p, float t)
 {
     float2 wave = sinpi(p.xz * 0.8f);
     float checker = clamp(0.5f + wave.x * wave.y * 600.0f / (t * t), 0.0f, 1.0f);
-    return mix((float3)(0.015f, 0.025f, 0.045f), (float3)(0.42f, 0.40f, 0.38f), checker);
+    return mix((float3)(0.015f, 0.025f, 0.045f), LIGHT_TILE, checker);
 }
 
-float3 trace(float3 origin, float3 ray)
+float3 trace(Look look, float3 origin, float3 ray)
 {
     float3 colour = 0.0f, share = 1.0f;
     for (int bounce = 0; bounce < 3; bounce++) {
@@ -136,11 +144,11 @@ float3 trace(float3 origin, float3 ray)
 
         float3 albedo = 0.0f, gloss = 0.04f;
         switch ((int)hit.y) {
-        case FLOOR: albedo = tiles(p, hit.x), gloss = 0.06f; break;
-        case SPONGE: albedo = (float3)(0.03f, 0.40f, 0.44f), gloss = 0.005f; break;
-        case GOLD: gloss = (float3)(0.95f, 0.58f, 0.14f); break;
+        case FLOOR: albedo = tiles(look, p, hit.x), gloss = 0.06f; break;
+        case SPONGE: albedo = SPONGE_ALBEDO, gloss = 0.005f; break;
+        case GOLD: gloss = GOLD_GLOSS; break;
         case MIRROR: gloss = 0.82f; break;
-        case CORAL: albedo = (float3)(0.75f, 0.06f, 0.04f); break;
+        case CORAL: albedo = CORAL_ALBEDO; break;
         }
         gloss = mix(gloss, (float3)1.0f, 0.35f * pown(1.0f - fabs(dot(normal, ray)), 5));
 
@@ -153,17 +161,17 @@ float3 trace(float3 origin, float3 ray)
         float glint = sun * pown(max(dot(normal, fast_normalize(SUN - ray)), 0.0f), 96);
 
         float haze = 1.0f - exp(-0.0007f * hit.x * hit.x);
-        colour += share * mix((1.0f - gloss) * albedo * light + glint * SUNLIGHT, sky(ray), haze);
+        colour += share * mix((1.0f - gloss) * albedo * light + glint * SUNLIGHT, sky(look, ray), haze);
         share *= gloss * (1.0f - haze);
         ray -= 2.0f * dot(ray, normal) * normal;
         if (share.x < 0.02f)
             return colour;
     }
-    return colour + share * sky(ray);
+    return colour + share * sky(look, ray);
 }
 
-// Each pixel is the mean of `samples` x `samples` rays.
-kernel void scene(int samples, global uchar4 *pixels)
+// This work-item's pixel, in linear light: the mean of `samples` x `samples` rays.
+float3 pixel(Look look, int samples)
 {
     int x = get_global_id(0), y = get_global_id(1);
     float2 size = (float2)(get_global_size(0), get_global_size(1));
@@ -176,10 +184,32 @@ kernel void scene(int samples, global uchar4 *pixels)
     for (int i = 0; i < samples * samples; i++) {
         float2 within = ((float2)(i % samples, i / samples) + 0.5f) / (float)samples;
         float2 film = ((float2)(x, y) + within - 0.5f * size) / size.y;
-        float3 seen = trace(eye, normalize(1.45f * forward + film.x * right - film.y * up));
+        float3 seen = trace(look, eye, normalize(1.45f * forward + film.x * right - film.y * up));
         // Bright parts roll off as on film, and the corners darken.
         sum += (1.0f - exp(-1.35f * seen)) * (1.0f - 0.3f * dot(film, film));
     }
-    float3 encoded = powr(sum / (float)(samples * samples), 1.0f / 2.2f);
-    pixels[y * get_global_size(0) + x] = convert_uchar4_sat_rte(255.0f * (float4)(encoded, 1.0f));
+    return sum / (float)(samples * samples);
+}
+
+size_t place(void)
+{
+    return get_global_id(1) * get_global_size(0) + get_global_id(0);
+}
+
+kernel void scene(Look look, int samples, global uchar4 *pixels)
+{
+    float3 encoded = powr(pixel(look, samples), 1.0f / 2.2f);
+    pixels[place()] = convert_uchar4_sat_rte(255.0f * (float4)(encoded, 1.0f));
+}
+
+kernel void expose(Look look, global float4 *picture)
+{
+    picture[place()] = (float4)(pixel(look, 1), 0.0f);
+}
+
+// How far each pixel is from the target's. The demo differentiates this kernel.
+kernel void mismatch(Look look, global const float4 *target, global float *losses)
+{
+    float3 miss = pixel(look, 1) - target[place()].xyz;
+    losses[place()] = dot(miss, miss);
 }
