@@ -23,6 +23,7 @@ enum Command {
     Run(commands::run::Run),
     Build(commands::build::Build),
     Diff(commands::diff::Diff),
+    CheckGradient(commands::diff_kernel::CheckGradient),
     Inspect(commands::inspect::Inspect),
     Devices(commands::devices::Devices),
 }
@@ -32,6 +33,7 @@ fn main() -> ExitCode {
         Command::Run(command) => command.execute(),
         Command::Build(command) => command.execute(),
         Command::Diff(command) => command.execute(),
+        Command::CheckGradient(command) => command.execute(),
         Command::Inspect(command) => command.execute(),
         Command::Devices(command) => command.execute(),
     };

@@ -18,7 +18,7 @@ pub(crate) struct Source {
     pub(crate) file: PathBuf,
     /// The kernel's name, if the file has several
     #[arg(long, value_name = "NAME")]
-    kernel: Option<String>,
+    pub(crate) kernel: Option<String>,
     /// Define a macro
     #[arg(short = 'D', value_name = "NAME[=VALUE]", help_heading = "OpenCL C")]
     defines: Vec<String>,

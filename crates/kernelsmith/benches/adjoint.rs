@@ -47,7 +47,13 @@ fn main() -> Result<()> {
 }
 
 /// The best time, with `copies` of each buffer: itself, and its shadow.
-fn time(cpu: &Device, kernel: &Kernel, range: NdRange, inputs: &[Input], copies: usize) -> Result<Duration> {
+fn time(
+    cpu: &Device,
+    kernel: &Kernel,
+    range: NdRange,
+    inputs: &[Input],
+    copies: usize,
+) -> Result<Duration> {
     let compiled = cpu.compile_with(kernel, &CompileOptions::unchecked())?;
     let mut buffers = Vec::new();
     for input in inputs {
@@ -63,8 +69,12 @@ fn time(cpu: &Device, kernel: &Kernel, range: NdRange, inputs: &[Input], copies:
         let (mut buffers, mut args) = (buffers.iter(), Vec::new());
         for input in inputs {
             match input {
-                Input::Floats(_) => args.extend(buffers.by_ref().take(copies).map(|(buffer, _)| Arg::from(buffer))),
-                Input::Value(bytes) => args.push(Arg::Value { bytes: bytes.clone(), data_type: None }),
+                Input::Floats(_) => {
+                    args.extend(buffers.by_ref().take(copies).map(|(buffer, _)| Arg::from(buffer)))
+                }
+                Input::Value(bytes) => {
+                    args.push(Arg::Value { bytes: bytes.clone(), data_type: None })
+                }
             }
         }
         // SAFETY: each workload's buffers are as large as its range needs.
@@ -75,7 +85,8 @@ fn time(cpu: &Device, kernel: &Kernel, range: NdRange, inputs: &[Input], copies:
 
 fn workloads() -> Vec<Workload> {
     let int = |value: usize| Input::Value((value as i32).to_ne_bytes().into());
-    let floats = |values: &[f32]| Input::Value(values.iter().flat_map(|x| x.to_ne_bytes()).collect());
+    let floats =
+        |values: &[f32]| Input::Value(values.iter().flat_map(|x| x.to_ne_bytes()).collect());
     let between = |low: f32, high: f32, len: usize| {
         Input::Floats((0..len).map(|index| low + (high - low) * fraction(index + len)).collect())
     };

@@ -37,25 +37,35 @@ pub fn check_gradient(
     let primal = device.compile(kernel)?;
     let point = args.iter().map(Held::copy_of).collect::<Result<Vec<_>>>()?;
     let is_active: Vec<_> = (params.iter().enumerate())
-        .map(|(index, param)| active.iter().any(|&name| name == param.name || name == index.to_string()))
+        .map(|(index, param)| {
+            active.iter().any(|&name| name == param.name || name == index.to_string())
+        })
         .collect();
-    let numbers = |index: &usize| is_active[*index] && !matches!(point[*index], Held::Local(_) | Held::Null);
+    let numbers =
+        |index: &usize| is_active[*index] && !matches!(point[*index], Held::Local(_) | Held::Null);
     let inputs: Vec<_> = (0..params.len()).filter(numbers).collect();
-    let floats = inputs.iter().map(|&index| Floats::of(&params[index].kind, &args[index], &params[index].name));
+    let floats = inputs
+        .iter()
+        .map(|&index| Floats::of(&params[index].kind, &args[index], &params[index].name));
     let floats: Vec<_> = inputs.iter().copied().zip(floats.collect::<Result<Vec<_>>>()?).collect();
 
     let result = run(&primal, range, point.clone())?;
-    let outputs: Vec<_> = floats.iter().copied().filter(|&(index, _)| result[index] != point[index]).collect();
+    let outputs: Vec<_> =
+        floats.iter().copied().filter(|&(index, _)| result[index] != point[index]).collect();
     if outputs.is_empty() {
-        return Err(bad_request("the kernel changes no active buffer; make its output active".into()));
+        return Err(bad_request(
+            "the kernel changes no active buffer; make its output active".into(),
+        ));
     }
     let gather = |all: &dyn Fn(usize) -> Held| -> Vec<f64> {
         outputs.iter().flat_map(|&(index, floats)| floats.read(&all(index))).collect()
     };
     // The derivative's arguments: each shadow follows its parameter.
-    let shadow_at = |index: usize| index + is_active[..=index].iter().filter(|&&active| active).count();
+    let shadow_at =
+        |index: usize| index + is_active[..=index].iter().filter(|&&active| active).count();
     let with_shadows = |shadow: &dyn Fn(usize) -> Held| {
-        let pair = |index: usize| [Some(point[index].clone()), is_active[index].then(|| shadow(index))];
+        let pair =
+            |index: usize| [Some(point[index].clone()), is_active[index].then(|| shadow(index))];
         (0..point.len()).flat_map(pair).flatten().collect()
     };
     let seeds = |index: usize| match outputs.iter().find(|output| output.0 == index) {
@@ -66,25 +76,46 @@ pub fn check_gradient(
     let seed = gather(&seeds);
 
     let is_single = floats.iter().any(|(_, floats)| *floats == Floats::Single);
-    let (steps, tolerance) = if is_single { ([3e-2, 3e-3, 3e-4], 1e-2) } else { ([1e-4, 1e-5, 1e-7], 1e-5) };
+    let (steps, tolerance) =
+        if is_single { ([3e-2, 3e-3, 3e-4], 1e-2) } else { ([1e-4, 1e-5, 1e-7], 1e-5) };
     let mut errors = Vec::new();
     for &(index, floats) in &floats {
-        let (start, direction) = (floats.read(&point[index]), floats.write(&point[index], noise(2 * index as u64)));
-        let tangents = run(&forward, range, with_shadows(&|other| if other == index { direction.clone() } else { point[other].zeroed() }))?;
-        let (tangent, direction) = (gather(&|output| tangents[shadow_at(output)].clone()), floats.read(&direction));
+        let (start, direction) =
+            (floats.read(&point[index]), floats.write(&point[index], noise(2 * index as u64)));
+        let tangents = run(
+            &forward,
+            range,
+            with_shadows(&|other| {
+                if other == index { direction.clone() } else { point[other].zeroed() }
+            }),
+        )?;
+        let (tangent, direction) =
+            (gather(&|output| tangents[shadow_at(output)].clone()), floats.read(&direction));
         let adjoint = dot(&floats.read(&adjoints[shadow_at(index)]), &direction);
-        let size = Some(norm(&start) / (start.len() as f64).sqrt()).filter(|&size| size > 0.0).unwrap_or(1.0);
-        let mut best = DerivativeError { name: params[index].name.clone(), forward: f64::INFINITY, reverse: f64::INFINITY };
+        let size = Some(norm(&start) / (start.len() as f64).sqrt())
+            .filter(|&size| size > 0.0)
+            .unwrap_or(1.0);
+        let mut best = DerivativeError {
+            name: params[index].name.clone(),
+            forward: f64::INFINITY,
+            reverse: f64::INFINITY,
+        };
         for step in steps.map(|step| step * size) {
             let moved = |step: f64| {
                 let mut args = point.clone();
-                args[index] = floats.write(&point[index], start.iter().zip(&direction).map(|(x, v)| x + step * v));
+                args[index] = floats
+                    .write(&point[index], start.iter().zip(&direction).map(|(x, v)| x + step * v));
                 run(&primal, range, args).map(|result| gather(&|output| result[output].clone()))
             };
-            let slope: Vec<_> = moved(step)?.iter().zip(moved(-step)?).map(|(up, down)| (up - down) / (2.0 * step)).collect();
+            let slope: Vec<_> = moved(step)?
+                .iter()
+                .zip(moved(-step)?)
+                .map(|(up, down)| (up - down) / (2.0 * step))
+                .collect();
             // A difference cannot see a slope that is lost in the outputs' rounding.
             let epsilon = if is_single { f32::EPSILON.into() } else { f64::EPSILON };
-            let floor = norm(&gather(&|output| result[output].clone())) * epsilon / (steps[0] * size * tolerance);
+            let floor = norm(&gather(&|output| result[output].clone())) * epsilon
+                / (steps[0] * size * tolerance);
             let scale = (norm(&slope) + floor).max(f64::MIN_POSITIVE);
             let miss: Vec<_> = tangent.iter().zip(&slope).map(|(a, b)| a - b).collect();
             best.forward = best.forward.min(norm(&miss) / scale);
@@ -128,7 +159,8 @@ impl GradientCheck {
 
 impl fmt::Display for GradientCheck {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let width = self.errors.iter().map(|error| error.name.len()).fold("parameter".len(), usize::max);
+        let width =
+            self.errors.iter().map(|error| error.name.len()).fold("parameter".len(), usize::max);
         write!(f, "{:width$}  {:>8}  {:>8}", "parameter", "forward", "reverse")?;
         self.errors.iter().try_for_each(|DerivativeError { name, forward, reverse }| {
             let verdict = if forward.max(*reverse) <= self.tolerance { "ok" } else { "DIFFERS" };
@@ -197,8 +229,13 @@ impl Held {
     fn as_arg(&mut self) -> Arg<'_> {
         match self {
             Self::Value(bytes) => Arg::Value { bytes: bytes.clone(), data_type: None },
-            Self::Memory { words, len } => Arg::SliceMut { bytes: &mut bytemuck::cast_slice_mut(words)[..*len], data_type: None },
-            Self::Image(layout, texels) => Arg::Image { layout: *layout, texels: texels.as_arg().into() },
+            Self::Memory { words, len } => Arg::SliceMut {
+                bytes: &mut bytemuck::cast_slice_mut(words)[..*len],
+                data_type: None,
+            },
+            Self::Image(layout, texels) => {
+                Arg::Image { layout: *layout, texels: texels.as_arg().into() }
+            }
             Self::Local(bytes) => Arg::Local(*bytes),
             Self::Sampler(sampler) => Arg::Sampler(*sampler),
             Self::Null => Arg::Null,
@@ -225,9 +262,9 @@ impl Floats {
             _ => None,
         };
         let passed = match arg {
-            Arg::Buffer { data_type, .. } | Arg::Slice { data_type, .. } | Arg::SliceMut { data_type, .. } => {
-                data_type.as_ref().and_then(DataType::scalar)
-            }
+            Arg::Buffer { data_type, .. }
+            | Arg::Slice { data_type, .. }
+            | Arg::SliceMut { data_type, .. } => data_type.as_ref().and_then(DataType::scalar),
             _ => None,
         };
         match declared.or(passed) {
@@ -239,8 +276,12 @@ impl Floats {
 
     fn read(self, arg: &Held) -> Vec<f64> {
         match self {
-            Self::Single => arg.bytes().as_chunks().0.iter().map(|&x| f32::from_ne_bytes(x).into()).collect(),
-            Self::Double => arg.bytes().as_chunks().0.iter().map(|&x| f64::from_ne_bytes(x)).collect(),
+            Self::Single => {
+                arg.bytes().as_chunks().0.iter().map(|&x| f32::from_ne_bytes(x).into()).collect()
+            }
+            Self::Double => {
+                arg.bytes().as_chunks().0.iter().map(|&x| f64::from_ne_bytes(x)).collect()
+            }
         }
     }
 
@@ -258,7 +299,8 @@ impl Floats {
 fn noise(stream: u64) -> impl Iterator<Item = f64> {
     (1..).map(move |index: u64| {
         let mixed = (index ^ stream << 40).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        let uniform = ((mixed ^ mixed >> 31).wrapping_mul(0xbf58_476d_1ce4_e5b9) >> 11) as f64 / (1_u64 << 53) as f64;
+        let uniform = ((mixed ^ mixed >> 31).wrapping_mul(0xbf58_476d_1ce4_e5b9) >> 11) as f64
+            / (1_u64 << 53) as f64;
         if uniform < 0.5 { uniform - 1.0 } else { uniform }
     })
 }

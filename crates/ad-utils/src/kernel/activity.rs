@@ -32,7 +32,11 @@ impl<'m> Activity<'m> {
         let mut this = Self::default();
         this.read = insts.iter().copied().filter_map(read_pointer).flat_map(roots).collect();
         for &param in shadows.of_param.keys() {
-            if param.ty().is_pointer() { this.objects.insert(param) } else { this.values.insert(param) };
+            if param.ty().is_pointer() {
+                this.objects.insert(param)
+            } else {
+                this.values.insert(param)
+            };
         }
         loop {
             let before = this.size();
@@ -76,7 +80,9 @@ impl<'m> Activity<'m> {
         let source = read_pointer(inst).filter(|_| is_bulk(inst));
         let operands = inst.operands().into_iter().filter(|operand| !operand.ty().is_pointer());
         let operands: Vec<_> = operands.filter(|_| !is_bulk(inst)).collect();
-        if operands.iter().any(|&value| self.is_active(value)) || source.is_some_and(|from| self.has_shadow(from)) {
+        if operands.iter().any(|&value| self.is_active(value))
+            || source.is_some_and(|from| self.has_shadow(from))
+        {
             self.give_shadow(inst, pointer, false)?;
         }
         let mut sources = operands.into_iter().chain(source.into_iter().flat_map(roots));
@@ -87,7 +93,9 @@ impl<'m> Activity<'m> {
             self.disguises.extend(roots(pointer));
         }
         let is_linear = match inst.kind() {
-            InstKind::AtomicRmw { op, .. } => matches!(op, RmwOp::FAdd | RmwOp::FSub) && !inst.is_used(),
+            InstKind::AtomicRmw { op, .. } => {
+                matches!(op, RmwOp::FAdd | RmwOp::FSub) && !inst.is_used()
+            }
             InstKind::CmpXchg { .. } => false,
             InstKind::Store { access, .. } => access.atomic.is_none(),
             _ => true,
@@ -107,29 +115,48 @@ impl<'m> Activity<'m> {
                 if has_shadow && access.atomic.is_some() {
                     return Err(unordered(inst));
                 }
-                let holds_bits = read.into_iter().flat_map(roots).any(|root| self.disguises.contains(&root));
+                let holds_bits =
+                    read.into_iter().flat_map(roots).any(|root| self.disguises.contains(&root));
                 (has_shadow && is_scalar_float, holds_bits || has_shadow && !is_scalar_float)
             }
-            InstKind::ExtractElement { vector, .. } if vector.is_param() => (self.is_active(vector), false),
-            InstKind::ExtractElement { vector, .. } if images::is_sample(vector) => {
-                (images::coordinates(vector).is_some_and(|all| all.iter().any(|&c| self.is_active(c))), false)
+            InstKind::ExtractElement { vector, .. } if vector.is_param() => {
+                (self.is_active(vector), false)
             }
+            InstKind::ExtractElement { vector, .. } if images::is_sample(vector) => (
+                images::coordinates(vector)
+                    .is_some_and(|all| all.iter().any(|&c| self.is_active(c))),
+                false,
+            ),
             InstKind::FCmp { .. } | InstKind::ICmp { .. } => (false, false),
-            InstKind::Cast { op: CastOp::FpToSi | CastOp::FpToUi | CastOp::SiToFp | CastOp::UiToFp, .. } => (false, false),
+            InstKind::Cast {
+                op: CastOp::FpToSi | CastOp::FpToUi | CastOp::SiToFp | CastOp::UiToFp,
+                ..
+            } => (false, false),
             _ if ty.is_pointer() || ty.is_void() || inst.op() == Some(Op::Printf) => (false, false),
             InstKind::Call { args, .. } if images::is_sample(*inst) => {
-                let has_rule = images::coordinates(*inst).is_some() && inst.inst_users().iter().all(|user| !user.ty().is_vector());
+                let has_rule = images::coordinates(*inst).is_some()
+                    && inst.inst_users().iter().all(|user| !user.ty().is_vector());
                 (false, self.carries(args[2]) && !has_rule)
             }
-            InstKind::Call { .. } if !ty.is_float() && !ty.is_aggregate() => {
-                (false, operands.iter().any(|operand| self.disguises.contains(operand) && !operand.ty().is_float()))
-            }
+            InstKind::Call { .. } if !ty.is_float() && !ty.is_aggregate() => (
+                false,
+                operands
+                    .iter()
+                    .any(|operand| self.disguises.contains(operand) && !operand.ty().is_float()),
+            ),
             _ if is_scalar_float => {
                 let is_active = match formula(inst) {
-                    Some((formula, args)) => (0..args.len()).any(|i| formula.depends_on(i) && self.is_active(args[i])),
+                    Some((formula, args)) => {
+                        (0..args.len()).any(|i| formula.depends_on(i) && self.is_active(args[i]))
+                    }
                     None => operands.iter().any(|&operand| self.is_active(operand)),
                 };
-                let unmasks = matches!(inst.kind(), InstKind::Cast { .. } | InstKind::ExtractElement { .. } | InstKind::ExtractValue { .. });
+                let unmasks = matches!(
+                    inst.kind(),
+                    InstKind::Cast { .. }
+                        | InstKind::ExtractElement { .. }
+                        | InstKind::ExtractValue { .. }
+                );
                 (is_active, unmasks && self.disguises.contains(&operands[0]))
             }
             _ => (false, operands.iter().any(|&operand| self.carries(operand))),
@@ -138,7 +165,10 @@ impl<'m> Activity<'m> {
             return Err(disguised(inst));
         }
         if inst.op() == Some(Op::Image(ImageOp::Write(Texel::Float))) && self.carries(operands[2]) {
-            let is_readable = operands[0].ty().as_image().is_some_and(|image| image.access != ir_core::abi::ImageAccess::WriteOnly);
+            let is_readable = operands[0]
+                .ty()
+                .as_image()
+                .is_some_and(|image| image.access != ir_core::abi::ImageAccess::WriteOnly);
             if is_readable {
                 let problem = "a derivative would be lost in an image that can be read again";
                 return Err(refusal(ErrorKind::NoShadow, inst, problem, "use a buffer"));
@@ -152,7 +182,11 @@ impl<'m> Activity<'m> {
     /// Makes the objects behind `pointer` active. Unless `is_required`, a buffer that is never
     /// read may stay inactive: it is an output whose derivative nobody asked for.
     fn give_shadow(&mut self, inst: Inst<'m>, pointer: Value<'m>, is_required: bool) -> Result<()> {
-        for root in roots(pointer).into_iter().filter(|root| !self.objects.contains(root)).collect::<Vec<_>>() {
+        for root in roots(pointer)
+            .into_iter()
+            .filter(|root| !self.objects.contains(root))
+            .collect::<Vec<_>>()
+        {
             let name = root.name();
             if is_temporary(root) && !(root.is_param() && root.ty() != root.module().ptr()) {
                 self.objects.insert(root);
@@ -184,24 +218,38 @@ fn require_traceable(inst: Inst<'_>) -> Result<()> {
         InstKind::Load { ty, .. } => ty.is_pointer(),
         InstKind::ExtractValue { .. } | InstKind::ExtractElement { .. } => inst.ty().is_pointer(),
         InstKind::Cast { op, .. } => op == CastOp::IntToPtr,
-        InstKind::Call { .. } => inst.intrinsic().is_some_and(|name| name.starts_with("llvm.masked."))
-            || inst.ty().is_pointer() && inst.op() != Some(Op::Scratch),
+        InstKind::Call { .. } => {
+            inst.intrinsic().is_some_and(|name| name.starts_with("llvm.masked."))
+                || inst.ty().is_pointer() && inst.op() != Some(Op::Scratch)
+        }
         _ => false,
     };
     if is_lost {
-        let problem = "this pointer cannot be traced to a parameter or a variable, so it has no shadow";
-        return Err(refusal(ErrorKind::NoShadow, inst, problem, "keep an index, and not the pointer"));
+        let problem =
+            "this pointer cannot be traced to a parameter or a variable, so it has no shadow";
+        return Err(refusal(
+            ErrorKind::NoShadow,
+            inst,
+            problem,
+            "keep an index, and not the pointer",
+        ));
     }
     Ok(())
 }
 
 fn disguised(inst: Inst<'_>) -> crate::Error {
-    let problem = "an active float gets here as plain bits, or through an operation that has no rule";
+    let problem =
+        "an active float gets here as plain bits, or through an operation that has no rule";
     let remedy = "compute and copy it as a float, and sample images with a constant sampler";
     refusal(ErrorKind::NoType, inst, problem, remedy)
 }
 
 fn unordered(inst: Inst<'_>) -> crate::Error {
     let problem = "the derivative of this atomic operation depends on the order of the work-items";
-    refusal(ErrorKind::NoDerivative, inst, problem, "use an atomic float addition, and not its result")
+    refusal(
+        ErrorKind::NoDerivative,
+        inst,
+        problem,
+        "use an atomic float addition, and not its result",
+    )
 }

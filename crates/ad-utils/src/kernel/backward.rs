@@ -27,13 +27,19 @@ pub(super) fn transpose<'m>(plan: &Plan<'m>, written: &[Value<'m>]) {
     old[0].move_after(entry);
     let b = &Builder::at_end(entry);
     let is_alloca = |inst: &Inst<'m>| matches!(inst.kind(), InstKind::Alloca { .. });
-    let linear: Vec<_> = kernel.insts().into_iter().filter(|inst| plan.linear.contains(inst)).collect();
+    let linear: Vec<_> =
+        kernel.insts().into_iter().filter(|inst| plan.linear.contains(inst)).collect();
     kernel.insts().into_iter().filter(is_alloca).for_each(|alloca| b.move_inst(alloca));
-    b.set_debug_loc(kernel.debug_scope().zip(kernel.source_loc()).map(|(scope, loc)| scope.at(loc.line, 0)));
+    b.set_debug_loc(
+        kernel.debug_scope().zip(kernel.source_loc()).map(|(scope, loc)| scope.at(loc.line, 0)),
+    );
     b.set_float_flags(DERIVATIVE_FLAGS);
 
     let mut sweep = Sweep::new(b, plan);
-    linear.iter().filter(|inst| inst.ty().is_float()).for_each(|&inst| sweep.clear(Variable::Adjoint(inst)));
+    linear
+        .iter()
+        .filter(|inst| inst.ty().is_float())
+        .for_each(|&inst| sweep.clear(Variable::Adjoint(inst)));
     (0..plan.tapes.len()).for_each(|tape| sweep.clear(Variable::Position(tape)));
     clear_own_shadows(b, &linear);
     let is_aliased = is_aliased(b, plan, written);
@@ -67,7 +73,9 @@ fn clear_own_shadows<'m>(b: &Builder<'m>, linear: &[Inst<'m>]) {
             let own = collectives::linear_id(b, Group::Work);
             b.repeat(&[module.i32().zero()], |first| {
                 let (index, next) = (b.add(first[0], own), b.add(first[0], items));
-                b.when(b.ult(index, words), || b.store(b.element_ptr(word, root, index), word.zero()));
+                b.when(b.ult(index, words), || {
+                    b.store(b.element_ptr(word, root, index), word.zero())
+                });
                 (b.ult(next, words), vec![next])
             });
             needs_barrier = true;
@@ -80,22 +88,41 @@ fn clear_own_shadows<'m>(b: &Builder<'m>, linear: &[Inst<'m>]) {
 
 /// Whether a buffer that was changed is also one that is read again and taken to be unchanged.
 fn is_aliased<'m>(b: &Builder<'m>, plan: &Plan<'m>, written: &[Value<'m>]) -> Value<'m> {
-    let is_split = !written.is_empty() && super::memory::written_buffers(plan.kernel, &plan.linear).is_empty();
+    let is_split =
+        !written.is_empty() && super::memory::written_buffers(plan.kernel, &plan.linear).is_empty();
     let is_reread = |inst: &Inst<'m>| {
-        !plan.linear.contains(inst) && (is_split || plan.rounds.values().any(|rounds| rounds.needed.contains(inst)))
+        !plan.linear.contains(inst)
+            && (is_split || plan.rounds.values().any(|rounds| rounds.needed.contains(inst)))
     };
-    let reread: FxHashSet<_> = plan.cfg.blocks().iter().flat_map(|block| block.insts()).filter(is_reread).filter_map(read_pointer).flat_map(roots).collect();
-    let inputs = plan.kernel.params().into_iter().filter(|param| reread.contains(param) && !written.contains(param));
+    let reread: FxHashSet<_> = plan
+        .cfg
+        .blocks()
+        .iter()
+        .flat_map(|block| block.insts())
+        .filter(is_reread)
+        .filter_map(read_pointer)
+        .flat_map(roots)
+        .collect();
+    let inputs = plan
+        .kernel
+        .params()
+        .into_iter()
+        .filter(|param| reread.contains(param) && !written.contains(param));
     let pairs = inputs.flat_map(|input| written.iter().map(move |&output| (input, output)));
     let same = pairs.filter(|(input, output)| input.ty() == output.ty());
-    let same = same.map(|(input, output)| b.and(b.eq(input, output), b.ne(input, input.ty().zero())));
+    let same =
+        same.map(|(input, output)| b.and(b.eq(input, output), b.ne(input, input.ty().zero())));
     same.reduce(|any, same| b.or(any, same)).unwrap_or(b.module().const_bool(false))
 }
 
 /// A tape that overflowed holds wrong values, and they may be indices, so no adjoint must run.
 fn give_up_on_overflow(sweep: &mut Sweep<'_, '_>) {
     let (b, plan) = (sweep.b, sweep.plan);
-    let meets = b.module().ops().iter().any(|(_, op)| matches!(op.effects(), Effects::Synchronizes | Effects::Exchanges));
+    let meets = b
+        .module()
+        .ops()
+        .iter()
+        .any(|(_, op)| matches!(op.effects(), Effects::Synchronizes | Effects::Exchanges));
     for (index, tape) in plan.tapes.iter().enumerate() {
         let Some(first) = tape.may_overflow else { continue };
         let own = sweep.get(Variable::Position(index));
@@ -120,7 +147,8 @@ fn give_up_if<'m>(b: &Builder<'m>, cond: Value<'m>, message: &str, loc: Option<S
 
 pub(super) fn fault(b: &Builder<'_>, message: &str, loc: Option<SourceLoc>) {
     let module = b.module();
-    let site = module.add_fault_sites(&[FaultSite::new(FaultKind::Failed(message.to_owned()), loc)]);
+    let site =
+        module.add_fault_sites(&[FaultSite::new(FaultKind::Failed(message.to_owned()), loc)]);
     b.op(Op::Fault, &[module.i32().const_int(site), module.i64().zero()]);
 }
 
@@ -147,11 +175,21 @@ impl<'m> Backward<'_, 'm> {
     /// Emits the adjoint of the kernel, or of one round of a loop.
     fn scope(&mut self, scope: Option<LoopId>) {
         let (b, plan) = (self.sweep.b, self.sweep.plan);
-        let numbers = scope.map_or_else(|| (0..plan.cfg.blocks().len()).collect(), |id| plan.loops[id].blocks.clone());
+        let numbers = scope.map_or_else(
+            || (0..plan.cfg.blocks().len()).collect(),
+            |id| plan.loops[id].blocks.clone(),
+        );
         for &number in numbers.iter().rev() {
-            let inner = plan.loops.headed_by(number).filter(|id| plan.loops[*id].parent == scope && plan.rounds.contains_key(id));
+            let inner = plan
+                .loops
+                .headed_by(number)
+                .filter(|id| plan.loops[*id].parent == scope && plan.rounds.contains_key(id));
             if let Some(id) = inner {
-                let way_in = plan.cfg.predecessors(number).iter().find(|&&from| !plan.loops[id].contains(from));
+                let way_in = plan
+                    .cfg
+                    .predecessors(number)
+                    .iter()
+                    .find(|&&from| !plan.loops[id].contains(from));
                 let entered = self.sweep.get(Variable::Ran(way_in.copied().unwrap_or(0)));
                 b.when(entered, || self.rounds(id));
             } else if plan.loops.innermost(number) == scope {
@@ -164,16 +202,20 @@ impl<'m> Backward<'_, 'm> {
         let (b, plan) = (self.sweep.b, self.sweep.plan);
         let last = self.sweep.get(Variable::LastRound(id));
         let is_in_step = plan.rounds[&id].is_in_step;
-        let first = if is_in_step { b.op(Op::Reduce(Group::Sub, Combine::UMax), &[last]) } else { last };
-        let own = plan.loops[id].blocks.iter().filter(|&&block| plan.loops.innermost(block) == Some(id));
+        let first =
+            if is_in_step { b.op(Op::Reduce(Group::Sub, Combine::UMax), &[last]) } else { last };
+        let own =
+            plan.loops[id].blocks.iter().filter(|&&block| plan.loops.innermost(block) == Some(id));
         let mut linear: Vec<_> = own.flat_map(|&block| plan.cfg.blocks()[block].insts()).collect();
         linear.retain(|inst| plan.linear.contains(inst) && inst.ty().is_float());
         let header = plan.cfg.blocks()[plan.loops[id].header];
-        let carried: Vec<_> = header.phis().into_iter().filter(|phi| plan.linear.contains(phi)).collect();
+        let carried: Vec<_> =
+            header.phis().into_iter().filter(|phi| plan.linear.contains(phi)).collect();
         carried.iter().for_each(|&phi| self.sweep.clear(Variable::Carried(phi)));
         let stack = self.sweep.open_stack(id);
         b.repeat(&[first], |round| {
-            let takes_part = if is_in_step { b.ule(round[0], last) } else { b.module().const_bool(true) };
+            let takes_part =
+                if is_in_step { b.ule(round[0], last) } else { b.module().const_bool(true) };
             b.when(takes_part, || {
                 self.sweep.return_to(id, round[0], stack);
                 self.sweep.run(Pass::Replay(id));
@@ -204,7 +246,11 @@ impl<'m> Backward<'_, 'm> {
         b.when(ran, || {
             let is_header = next.and_then(|next| plan.loops.headed_by(next)).is_some();
             for phi in phis {
-                let adjoint = self.sweep.get(if is_header { Variable::Carried(phi) } else { Variable::Adjoint(phi) });
+                let adjoint = self.sweep.get(if is_header {
+                    Variable::Carried(phi)
+                } else {
+                    Variable::Adjoint(phi)
+                });
                 phi.incoming_from(block).into_iter().for_each(|value| self.add(value, adjoint));
             }
             insts.into_iter().rev().for_each(|inst| self.inst(inst));
@@ -263,7 +309,8 @@ impl<'m> Backward<'_, 'm> {
                 let mut scaled = b.binary(op, adjoint, self.sweep.value(rhs));
                 if self.doubtful.contains(&inst) && !rhs.is_constant() {
                     // Dropping only a NaN keeps this right when it is differentiated again.
-                    scaled = b.select(b.and(b.eq(adjoint, 0.0), b.ne(scaled, scaled)), zero, scaled);
+                    scaled =
+                        b.select(b.and(b.eq(adjoint, 0.0), b.ne(scaled, scaled)), zero, scaled);
                 }
                 self.add(lhs, scaled);
             }

@@ -5,24 +5,41 @@ use ir_core::{Axis, Builder, Inst, Op, Value};
 
 /// The tangent of the collective `call`, given its operand's. It uses only sums, broadcasts and
 /// shuffles of tangents.
-pub(super) fn tangent<'m>(b: &Builder<'m>, op: Op, call: Inst<'m>, tangent: Value<'m>) -> Option<Value<'m>> {
+pub(super) fn tangent<'m>(
+    b: &Builder<'m>,
+    op: Op,
+    call: Inst<'m>,
+    tangent: Value<'m>,
+) -> Option<Value<'m>> {
     use Combine::*;
     let (args, zero) = (call.args(), call.ty().zero());
     let (x, result) = (args[0], *call);
     let with = |op, first: Value<'m>| b.op(op, &[&[first], &args[1..]].concat());
     let (group, how) = match op {
-        Op::Reduce(_, Add) | Op::ScanInclusive(_, Add) | Op::ScanExclusive(_, Add) | Op::ClusteredReduce(Add) => {
+        Op::Reduce(_, Add)
+        | Op::ScanInclusive(_, Add)
+        | Op::ScanExclusive(_, Add)
+        | Op::ClusteredReduce(Add) => {
             return Some(with(op, tangent));
         }
         Op::Broadcast(_) | Op::Shuffle => return Some(with(op, tangent)),
-        Op::ScanInclusive(Group::Sub, how @ (Min | Max)) | Op::ScanExclusive(Group::Sub, how @ (Min | Max)) => {
+        Op::ScanInclusive(Group::Sub, how @ (Min | Max))
+        | Op::ScanExclusive(Group::Sub, how @ (Min | Max)) => {
             // The extreme so far is in the last lane that matched it.
             let lane = linear_id(b, Group::Sub);
             let leads = b.eq(x, b.op(Op::ScanInclusive(Group::Sub, how), &[x]));
-            let scan = if op == Op::ScanInclusive(Group::Sub, how) { Op::ScanInclusive } else { Op::ScanExclusive };
+            let scan = if op == Op::ScanInclusive(Group::Sub, how) {
+                Op::ScanInclusive
+            } else {
+                Op::ScanExclusive
+            };
             let source = b.op(scan(Group::Sub, Max), &[b.select(leads, lane, -1)]);
             let exists = b.ge(source, 0);
-            return Some(b.select(exists, b.op(Op::Shuffle, &[tangent, b.select(exists, source, lane)]), zero));
+            return Some(b.select(
+                exists,
+                b.op(Op::Shuffle, &[tangent, b.select(exists, source, lane)]),
+                zero,
+            ));
         }
         Op::Reduce(group, how) => (group, how),
         Op::ClusteredReduce(how) => (Group::Sub, how),
@@ -53,15 +70,27 @@ pub(super) fn tangent<'m>(b: &Builder<'m>, op: Op, call: Inst<'m>, tangent: Valu
 
 /// The adjoint of the operand of a linear collective, given its result's. `second` is its second
 /// argument, if it has one.
-pub(super) fn transpose<'m>(b: &Builder<'m>, op: Op, adjoint: Value<'m>, second: Option<Value<'m>>) -> Value<'m> {
+pub(super) fn transpose<'m>(
+    b: &Builder<'m>,
+    op: Op,
+    adjoint: Value<'m>,
+    second: Option<Value<'m>>,
+) -> Value<'m> {
     let (add, zero) = (Combine::Add, adjoint.ty().zero());
     let total = |group, value| b.op(Op::Reduce(group, add), &[value]);
     match (op, second) {
-        (Op::ScanInclusive(group, _), _) => b.sub(total(group, adjoint), b.op(Op::ScanExclusive(group, add), &[adjoint])),
-        (Op::ScanExclusive(group, _), _) => b.sub(total(group, adjoint), b.op(Op::ScanInclusive(group, add), &[adjoint])),
-        (Op::Broadcast(group), Some(from)) => b.select(b.eq(linear_id(b, group), from), total(group, adjoint), zero),
+        (Op::ScanInclusive(group, _), _) => {
+            b.sub(total(group, adjoint), b.op(Op::ScanExclusive(group, add), &[adjoint]))
+        }
+        (Op::ScanExclusive(group, _), _) => {
+            b.sub(total(group, adjoint), b.op(Op::ScanInclusive(group, add), &[adjoint]))
+        }
+        (Op::Broadcast(group), Some(from)) => {
+            b.select(b.eq(linear_id(b, group), from), total(group, adjoint), zero)
+        }
         (Op::Shuffle, Some(from)) => {
-            let (own, size) = (linear_id(b, Group::Sub), b.op(Op::SubGroup(SubGroupQuery::MaxSize), &[]));
+            let (own, size) =
+                (linear_id(b, Group::Sub), b.op(Op::SubGroup(SubGroupQuery::MaxSize), &[]));
             b.repeat(&[own.ty().zero(), zero], |state| {
                 let (lane, next) = (state[0], b.add(state[0], 1));
                 let asked = total(Group::Sub, b.select(b.eq(from, lane), adjoint, zero));
@@ -78,6 +107,8 @@ pub(super) fn linear_id<'m>(b: &Builder<'m>, group: Group) -> Value<'m> {
         return b.op(Op::SubGroup(SubGroupQuery::Lane), &[]);
     }
     let ask = |query, axis| b.trunc(b.op(Op::WorkItem(query, axis), &[]), b.module().i32());
-    let inner = |outer, axis| b.add(b.mul(outer, ask(WorkItem::LocalSize, axis)), ask(WorkItem::LocalId, axis));
+    let inner = |outer, axis| {
+        b.add(b.mul(outer, ask(WorkItem::LocalSize, axis)), ask(WorkItem::LocalId, axis))
+    };
     [Axis::Y, Axis::X].into_iter().fold(ask(WorkItem::LocalId, Axis::Z), inner)
 }

@@ -44,7 +44,8 @@ pub(super) fn tangent<'m>(
         if tangent.is_constant() {
             continue;
         }
-        let size = || b.convert_signed(b.extract(b.op(Op::Image(ImageOp::Size), &args[..1]), axis), float);
+        let size =
+            || b.convert_signed(b.extract(b.op(Op::Image(ImageOp::Size), &args[..1]), axis), float);
         let halves = b.mul(if is_normalized { size() } else { float.const_float(1.0) }, 2.0);
         let half = b.elementwise("llvm.floor", &[b.mul(coordinate, halves)]);
         let [low, high] = PROBES.map(|probe| {

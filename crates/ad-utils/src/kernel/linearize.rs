@@ -22,7 +22,8 @@ pub(super) const DERIVATIVE_FLAGS: Flags = Flags::NO_SIGNED_ZEROS.union(Flags::C
 /// Returns the linear instructions that can reach a shadow in memory.
 pub(super) fn linearize<'m>(shadows: &Shadows<'m>) -> Result<FxHashSet<Inst<'m>>> {
     let activity = Activity::find(shadows)?;
-    let insts: Vec<_> = Cfg::new(shadows.kernel).blocks().iter().flat_map(|block| block.insts()).collect();
+    let insts: Vec<_> =
+        Cfg::new(shadows.kernel).blocks().iter().flat_map(|block| block.insts()).collect();
     let mut this = Linearizer {
         shadows,
         activity: &activity,
@@ -32,13 +33,16 @@ pub(super) fn linearize<'m>(shadows: &Shadows<'m>) -> Result<FxHashSet<Inst<'m>>
         sinks: Vec::new(),
     };
     let is_mirrored = |phi: &&Inst<'m>| {
-        phi.is_phi() && (activity.is_active(***phi) || phi.ty().is_pointer() && activity.has_shadow(***phi))
+        phi.is_phi()
+            && (activity.is_active(***phi) || phi.ty().is_pointer() && activity.has_shadow(***phi))
     };
-    let phis: Vec<_> = insts.iter().filter(is_mirrored).map(|&phi| (phi, this.open_phi(phi))).collect();
+    let phis: Vec<_> =
+        insts.iter().filter(is_mirrored).map(|&phi| (phi, this.open_phi(phi))).collect();
     insts.iter().filter(|inst| !inst.is_phi()).try_for_each(|&inst| this.visit(inst))?;
     for (phi, mirror) in phis {
         for (value, from) in phi.incoming() {
-            let value = if phi.ty().is_pointer() { this.address(value) } else { this.tangent(value) };
+            let value =
+                if phi.ty().is_pointer() { this.address(value) } else { this.tangent(value) };
             mirror.add_incoming(value, from);
         }
     }
@@ -73,7 +77,9 @@ impl<'m> Linearizer<'_, 'm> {
         let mut kind = inst.kind();
         let is_accumulation = inst.op() == Some(Op::Accumulate);
         match &mut kind {
-            InstKind::Store { ptr, value, .. } | InstKind::AtomicRmw { ptr, value, .. } if activity.has_shadow(*ptr) => {
+            InstKind::Store { ptr, value, .. } | InstKind::AtomicRmw { ptr, value, .. }
+                if activity.has_shadow(*ptr) =>
+            {
                 self.require_one_type(inst, *ptr, value.ty())?;
                 (*ptr, *value) = (self.address(*ptr), self.tangent(*value));
                 self.sinks.extend(b.emit(&kind).as_inst());
@@ -82,7 +88,9 @@ impl<'m> Linearizer<'_, 'm> {
                 let args = [self.address(args[0]), self.tangent(args[1])];
                 self.sinks.extend(b.op(Op::Accumulate, &args).as_inst());
             }
-            InstKind::Call { args, .. } if is_bulk(inst) && activity.has_shadow(args[0]) => self.copy(b, inst, args)?,
+            InstKind::Call { args, .. } if is_bulk(inst) && activity.has_shadow(args[0]) => {
+                self.copy(b, inst, args)?
+            }
             _ if activity.is_active(*inst) => {
                 let tangent = self.rule(b, inst)?;
                 self.tangents.insert(*inst, tangent);
@@ -95,45 +103,75 @@ impl<'m> Linearizer<'_, 'm> {
     fn rule(&mut self, b: &Builder<'m>, inst: Inst<'m>) -> Result<Value<'m>> {
         if let Some((formula, args)) = formula(inst) {
             let arithmetic = Arithmetic { strong_zero: false, sanitize: Sanitize::Off };
-            let active = (0..args.len()).filter(|&i| formula.depends_on(i) && self.activity.is_active(args[i]));
+            let active = (0..args.len())
+                .filter(|&i| formula.depends_on(i) && self.activity.is_active(args[i]));
             let terms: Vec<_> = active.map(|i| (i, partial(b, inst, formula, &args, i))).collect();
-            let terms = terms.iter().map(|(i, partial)| arithmetic.apply(b, inst, partial, self.tangent(args[*i]), inst.ty()));
+            let terms = terms.iter().map(|(i, partial)| {
+                arithmetic.apply(b, inst, partial, self.tangent(args[*i]), inst.ty())
+            });
             return Ok(terms.reduce(|sum, term| b.add(sum, term)).unwrap_or(inst.ty().zero()));
         }
         let tangent = match inst.kind() {
             InstKind::Load { ty, ptr, access } => {
                 self.require_one_type(inst, ptr, ty)?;
-                if u64::from(access.align) < ty.size() && !is_in(ptr, AddressSpace::Private) && self.shadows.direction != Direction::Forward {
+                if u64::from(access.align) < ty.size()
+                    && !is_in(ptr, AddressSpace::Private)
+                    && self.shadows.direction != Direction::Forward
+                {
                     let problem = "an adjoint cannot be added to a float that is not aligned";
-                    return Err(refusal(ErrorKind::NoDerivative, inst, problem, "do not pack the struct"));
+                    return Err(refusal(
+                        ErrorKind::NoDerivative,
+                        inst,
+                        problem,
+                        "do not pack the struct",
+                    ));
                 }
                 let load = b.load_with(ty, self.address(ptr), access);
                 self.sources.extend(load.as_inst());
                 Some(load)
             }
-            InstKind::Select { cond, then, otherwise } => Some(b.select(cond, self.tangent(then), self.tangent(otherwise))),
+            InstKind::Select { cond, then, otherwise } => {
+                Some(b.select(cond, self.tangent(then), self.tangent(otherwise)))
+            }
             InstKind::Freeze { value } => Some(self.tangent(value)),
-            InstKind::ExtractElement { vector, index } if vector.is_param() => Some(self.param_tangent(b, vector, Some(index))),
-            InstKind::ExtractElement { vector, index } => images::tangent(b, vector, index, |value| self.tangent(value)),
-            InstKind::Call { args, .. } => inst.op().and_then(|op| collectives::tangent(b, op, inst, self.tangent(args[0]))),
+            InstKind::ExtractElement { vector, index } if vector.is_param() => {
+                Some(self.param_tangent(b, vector, Some(index)))
+            }
+            InstKind::ExtractElement { vector, index } => {
+                images::tangent(b, vector, index, |value| self.tangent(value))
+            }
+            InstKind::Call { args, .. } => {
+                inst.op().and_then(|op| collectives::tangent(b, op, inst, self.tangent(args[0])))
+            }
             _ => None,
         };
         let remedy = "write it in terms of other operations";
-        tangent.ok_or_else(|| refusal(ErrorKind::NoDerivative, inst, "this operation has no derivative", remedy))
+        tangent.ok_or_else(|| {
+            refusal(ErrorKind::NoDerivative, inst, "this operation has no derivative", remedy)
+        })
     }
 
     fn copy(&mut self, b: &Builder<'m>, call: Inst<'m>, args: &[Value<'m>]) -> Result<()> {
         let (dest, module) = (self.address(args[0]), b.module());
         if !args[1].ty().is_pointer() || !self.activity.has_shadow(args[1]) {
             let args = [dest, module.i8().zero(), args[2], module.const_bool(false)];
-            self.sinks.extend(b.intrinsic("llvm.memset", &[dest.ty(), args[2].ty()], module.void(), &args).as_inst());
+            self.sinks.extend(
+                b.intrinsic("llvm.memset", &[dest.ty(), args[2].ty()], module.void(), &args)
+                    .as_inst(),
+            );
         } else if self.shadows.direction == Direction::Forward {
             let args = [dest, self.address(args[1]), args[2], args[3]];
             let types = args.map(Value::ty);
-            self.sinks.extend(b.intrinsic("llvm.memmove", &types[..3], module.void(), &args).as_inst());
+            self.sinks
+                .extend(b.intrinsic("llvm.memmove", &types[..3], module.void(), &args).as_inst());
         } else {
             let problem = "nothing shows which of the copied bytes are floats";
-            return Err(refusal(ErrorKind::NoType, call, problem, "copy the fields or elements one by one"));
+            return Err(refusal(
+                ErrorKind::NoType,
+                call,
+                problem,
+                "copy the fields or elements one by one",
+            ));
         }
         Ok(())
     }
@@ -143,16 +181,27 @@ impl<'m> Linearizer<'_, 'm> {
         let kernel = self.shadows.kernel;
         let declared = |root| {
             let index = kernel.params().iter().position(|&param| param == root)?;
-            let (ir_core::abi::ParamKind::Buffer { element, .. } | ir_core::abi::ParamKind::Local(element)) =
+            let (ir_core::abi::ParamKind::Buffer { element, .. }
+            | ir_core::abi::ParamKind::Local(element)) =
                 signature_of(kernel).ok()?.params.swap_remove(index).kind
             else {
                 return None;
             };
             Some(element.scalar()?.size())
         };
-        if ty.is_float() && roots(pointer).into_iter().filter_map(declared).any(|size| size != ty.scalar().size()) {
+        if ty.is_float()
+            && roots(pointer)
+                .into_iter()
+                .filter_map(declared)
+                .any(|size| size != ty.scalar().size())
+        {
             let problem = "an active buffer is accessed as floats of another width than its own";
-            return Err(refusal(ErrorKind::ConflictingTypes, inst, problem, "declare it with that type"));
+            return Err(refusal(
+                ErrorKind::ConflictingTypes,
+                inst,
+                problem,
+                "declare it with that type",
+            ));
         }
         Ok(())
     }
@@ -169,7 +218,12 @@ impl<'m> Linearizer<'_, 'm> {
     }
 
     /// In reverse mode this is a load, whose transpose adds to the shadow.
-    fn param_tangent(&mut self, b: &Builder<'m>, param: Value<'m>, lane: Option<Value<'m>>) -> Value<'m> {
+    fn param_tangent(
+        &mut self,
+        b: &Builder<'m>,
+        param: Value<'m>,
+        lane: Option<Value<'m>>,
+    ) -> Value<'m> {
         let (shadow, ty) = (self.shadows.of_param[&param], param.ty().scalar());
         if self.shadows.direction == Direction::Forward {
             return lane.map_or(shadow, |lane| b.extract(shadow, lane));
@@ -188,12 +242,22 @@ impl<'m> Linearizer<'_, 'm> {
         let b = pointer.as_inst().map_or_else(|| self.prologue(), Builder::after);
         let shadow = match (pointer.operation(), pointer.as_global()) {
             _ if !self.activity.has_shadow(pointer) => ty.zero(),
-            (Some(InstKind::Gep { source, base, indices }), _) => b.gep(source, self.address(base), &indices),
-            (Some(InstKind::Cast { value, .. } | InstKind::Freeze { value }), _) => b.convert_unsigned(self.address(value), ty),
-            (Some(InstKind::Select { cond, then, otherwise }), _) => b.select(cond, self.address(then), self.address(otherwise)),
+            (Some(InstKind::Gep { source, base, indices }), _) => {
+                b.gep(source, self.address(base), &indices)
+            }
+            (Some(InstKind::Cast { value, .. } | InstKind::Freeze { value }), _) => {
+                b.convert_unsigned(self.address(value), ty)
+            }
+            (Some(InstKind::Select { cond, then, otherwise }), _) => {
+                b.select(cond, self.address(then), self.address(otherwise))
+            }
             (Some(alloca @ InstKind::Alloca { .. }), _) => b.emit(&alloca),
             (_, Some(global)) => {
-                let shadow = module.add_global(&format!("{}.shadow", global.name()), global.value_type(), AddressSpace::Local);
+                let shadow = module.add_global(
+                    &format!("{}.shadow", global.name()),
+                    global.value_type(),
+                    AddressSpace::Local,
+                );
                 shadow.set_initializer(global.value_type().undef());
                 shadow.set_linkage(Linkage::Internal);
                 shadow.set_align(global.align());
@@ -219,7 +283,8 @@ impl<'m> Linearizer<'_, 'm> {
 
     /// An adjoint is written, so it cannot be in constant memory.
     fn shadow_type(&self, ty: Type<'m>) -> Type<'m> {
-        let moves = self.shadows.direction != Direction::Forward && is_in(ty.poison(), AddressSpace::Constant);
+        let moves = self.shadows.direction != Direction::Forward
+            && is_in(ty.poison(), AddressSpace::Constant);
         if moves { ty.module().ptr_in(AddressSpace::Global) } else { ty }
     }
 
@@ -230,7 +295,8 @@ impl<'m> Linearizer<'_, 'm> {
 
     /// Erases the tangents that reach no shadow, and returns the remaining linear instructions.
     fn prune(self) -> FxHashSet<Inst<'m>> {
-        let (mut linear, mut pending) = (FxHashSet::default(), [self.sources, self.sinks.clone()].concat());
+        let (mut linear, mut pending) =
+            (FxHashSet::default(), [self.sources, self.sinks.clone()].concat());
         while let Some(inst) = pending.pop() {
             if linear.insert(inst) {
                 pending.extend(inst.inst_users());

@@ -17,7 +17,9 @@ pub(super) fn roots(pointer: Value<'_>) -> Vec<Value<'_>> {
             | Some(InstKind::Cast { op: CastOp::AddrSpaceCast, value: from, .. })
             | Some(InstKind::Freeze { value: from }) => pending.push(from),
             Some(InstKind::Select { then, otherwise, .. }) => pending.extend([otherwise, then]),
-            Some(InstKind::Phi { incoming, .. }) => pending.extend(incoming.iter().map(|edge| edge.0)),
+            Some(InstKind::Phi { incoming, .. }) => {
+                pending.extend(incoming.iter().map(|edge| edge.0))
+            }
             _ => roots.push(pointer),
         }
     }
@@ -30,7 +32,8 @@ pub(super) fn is_in(pointer: Value<'_>, space: AddressSpace) -> bool {
 
 /// Whether the object at `root` lives only as long as its work-item or its work-group.
 pub(super) fn is_temporary(root: Value<'_>) -> bool {
-    is_in(root, AddressSpace::Local) || is_in(root, AddressSpace::Private) && root.as_global().is_none()
+    is_in(root, AddressSpace::Local)
+        || is_in(root, AddressSpace::Private) && root.as_global().is_none()
 }
 
 pub(super) fn is_bulk(inst: Inst<'_>) -> bool {
@@ -40,8 +43,12 @@ pub(super) fn is_bulk(inst: Inst<'_>) -> bool {
 /// The address that `inst` writes to.
 pub(super) fn written_pointer(inst: Inst<'_>) -> Option<Value<'_>> {
     match inst.kind() {
-        InstKind::Store { ptr, .. } | InstKind::AtomicRmw { ptr, .. } | InstKind::CmpXchg { ptr, .. } => Some(ptr),
-        InstKind::Call { args, .. } if is_bulk(inst) || inst.op() == Some(Op::Accumulate) => Some(args[0]),
+        InstKind::Store { ptr, .. }
+        | InstKind::AtomicRmw { ptr, .. }
+        | InstKind::CmpXchg { ptr, .. } => Some(ptr),
+        InstKind::Call { args, .. } if is_bulk(inst) || inst.op() == Some(Op::Accumulate) => {
+            Some(args[0])
+        }
         _ => None,
     }
 }
@@ -50,8 +57,12 @@ pub(super) fn written_pointer(inst: Inst<'_>) -> Option<Value<'_>> {
 pub(super) fn read_pointer(inst: Inst<'_>) -> Option<Value<'_>> {
     match inst.kind() {
         InstKind::Load { ptr, .. } => Some(ptr),
-        InstKind::AtomicRmw { ptr, .. } | InstKind::CmpXchg { ptr, .. } if inst.is_used() => Some(ptr),
-        InstKind::Call { args, .. } if is_bulk(inst) => Some(args[1]).filter(|arg| arg.ty().is_pointer()),
+        InstKind::AtomicRmw { ptr, .. } | InstKind::CmpXchg { ptr, .. } if inst.is_used() => {
+            Some(ptr)
+        }
+        InstKind::Call { args, .. } if is_bulk(inst) => {
+            Some(args[1]).filter(|arg| arg.ty().is_pointer())
+        }
         _ => None,
     }
 }
@@ -66,13 +77,22 @@ pub(super) fn written_objects<'m>(
 }
 
 /// Those of them that are the caller's buffers.
-pub(super) fn written_buffers<'m>(kernel: Function<'m>, linear: &FxHashSet<Inst<'m>>) -> Vec<Value<'m>> {
+pub(super) fn written_buffers<'m>(
+    kernel: Function<'m>,
+    linear: &FxHashSet<Inst<'m>>,
+) -> Vec<Value<'m>> {
     let written = written_objects(kernel, linear);
-    kernel.params().into_iter().filter(|param| written.contains(param) && !is_temporary(*param)).collect()
+    kernel
+        .params()
+        .into_iter()
+        .filter(|param| written.contains(param) && !is_temporary(*param))
+        .collect()
 }
 
 /// Whether `inst` reads an image that the kernel cannot write.
 pub(super) fn reads_fixed_image(inst: Inst<'_>) -> bool {
-    let is_fixed = || inst.args()[0].ty().as_image().is_some_and(|image| image.access == ImageAccess::ReadOnly);
+    let is_fixed = || {
+        inst.args()[0].ty().as_image().is_some_and(|image| image.access == ImageAccess::ReadOnly)
+    };
     inst.op().is_some_and(|op| op.effects() == Effects::Reads) && is_fixed()
 }

@@ -64,7 +64,11 @@ pub(super) struct Tape<'m> {
 }
 
 impl<'m> Plan<'m> {
-    pub(super) fn new(kernel: Function<'m>, linear: FxHashSet<Inst<'m>>, options: &Options) -> Self {
+    pub(super) fn new(
+        kernel: Function<'m>,
+        linear: FxHashSet<Inst<'m>>,
+        options: &Options,
+    ) -> Self {
         let cfg = Cfg::new(kernel);
         let dominators = Dominators::new(&cfg);
         let mut this = Self {
@@ -84,20 +88,31 @@ impl<'m> Plan<'m> {
         this.choose_reloads();
         loop {
             this.find_needs();
-            let lost: Vec<_> = this.reloaded.iter().copied().filter(|&load| !this.is_needed_only_innermost(load)).collect();
+            let lost: Vec<_> = this
+                .reloaded
+                .iter()
+                .copied()
+                .filter(|&load| !this.is_needed_only_innermost(load))
+                .collect();
             if lost.is_empty() {
                 break;
             }
             lost.iter().for_each(|load| _ = this.reloaded.remove(load));
         }
-        let most = this.loops.ids().map(|id| (id, most_rounds(&this.loops[id], &this.cfg, &dominators))).collect();
+        let most = this
+            .loops
+            .ids()
+            .map(|id| (id, most_rounds(&this.loops[id], &this.cfg, &dominators)))
+            .collect();
         this.lay_out_tapes(&most, options);
         this
     }
 
     /// Whether the backward sweep has something to do for `inst`.
     pub(super) fn has_adjoint(&self, inst: Inst<'m>) -> bool {
-        self.linear.contains(&inst) || self.undone.contains_key(&inst) || matches!(inst.op(), Some(Op::Barrier(_)))
+        self.linear.contains(&inst)
+            || self.undone.contains_key(&inst)
+            || matches!(inst.op(), Some(Op::Barrier(_)))
     }
 
     fn insts_in(&self, id: LoopId) -> impl Iterator<Item = Inst<'m>> {
@@ -112,7 +127,9 @@ impl<'m> Plan<'m> {
     fn is_repeatable(&self, inst: Inst<'m>) -> bool {
         match inst.kind() {
             InstKind::Load { ptr, access, .. } => {
-                self.reloaded.contains(&inst) || access.is_plain() && roots(ptr).iter().all(|root| !self.written.contains(root))
+                self.reloaded.contains(&inst)
+                    || access.is_plain()
+                        && roots(ptr).iter().all(|root| !self.written.contains(root))
             }
             InstKind::Phi { .. } | InstKind::Binary { .. } => true,
             _ => inst.is_speculatable() || reads_fixed_image(inst),
@@ -133,19 +150,30 @@ impl<'m> Plan<'m> {
         let (cycle, mut rounds, mut pending) = (&self.loops[id], Rounds::default(), Vec::new());
         for inst in self.insts_in(id) {
             let is_own = self.loops.innermost(self.number_of(inst)) == Some(id);
-            if inst.is_terminator() || is_own && self.has_adjoint(inst) && !self.undone.contains_key(&inst) {
+            if inst.is_terminator()
+                || is_own && self.has_adjoint(inst) && !self.undone.contains_key(&inst)
+            {
                 pending.extend(inst.operands());
             } else if let Some(old) = self.undone.get(&inst).filter(|_| is_own) {
                 pending.extend([**old, old.operands()[0]]);
             }
             rounds.is_in_step |= self.has_adjoint(inst)
-                && inst.op().is_some_and(|op| op.effects() == Effects::Exchanges || op == Op::Barrier(Group::Sub));
+                && inst.op().is_some_and(|op| {
+                    op.effects() == Effects::Exchanges || op == Op::Barrier(Group::Sub)
+                });
         }
-        for (_, inner) in self.loops.ids().filter(|&inner| self.loops[inner].parent == Some(id)).filter_map(|inner| self.rounds.get_key_value(&inner)) {
+        for (_, inner) in self
+            .loops
+            .ids()
+            .filter(|&inner| self.loops[inner].parent == Some(id))
+            .filter_map(|inner| self.rounds.get_key_value(&inner))
+        {
             pending.extend(inner.inputs.iter().copied().chain(inner.saved.iter().map(|phi| **phi)));
         }
         while let Some(value) = pending.pop() {
-            let Some(inst) = value.as_inst().filter(|inst| !self.linear.contains(inst)) else { continue };
+            let Some(inst) = value.as_inst().filter(|inst| !self.linear.contains(inst)) else {
+                continue;
+            };
             if !is_inside(value, cycle, &self.cfg) {
                 rounds.inputs.push(value);
             } else if !rounds.needed.insert(inst) {
@@ -172,7 +200,8 @@ impl<'m> Plan<'m> {
     fn choose_reloads(&mut self) {
         let insts = self.kernel.insts();
         let own_writes = insts.iter().filter(|inst| !self.linear.contains(inst));
-        let writes: Vec<_> = own_writes.filter_map(|&inst| Some((inst, roots(written_pointer(inst)?)))).collect();
+        let writes: Vec<_> =
+            own_writes.filter_map(|&inst| Some((inst, roots(written_pointer(inst)?)))).collect();
         for &load in &insts {
             let InstKind::Load { ptr, access, .. } = load.kind() else { continue };
             let Some(id) = self.loops.innermost(self.number_of(load)) else { continue };
@@ -198,7 +227,8 @@ impl<'m> Plan<'m> {
             for &&(store, _) in &conflicts {
                 if let InstKind::Store { ptr, value, access } = store.kind()
                     && !self.undone.contains_key(&store)
-                    && let Some(old) = Builder::before(store).load_with(value.ty(), ptr, access).as_inst()
+                    && let Some(old) =
+                        Builder::before(store).load_with(value.ty(), ptr, access).as_inst()
                 {
                     self.undone.insert(store, old);
                 }
@@ -220,16 +250,21 @@ impl<'m> Plan<'m> {
         let mut lengths: Vec<(Inst<'m>, Option<u64>)> = Vec::new();
         for inst in self.kernel.insts() {
             let around: Vec<_> = self.loops.around(self.number_of(inst)).collect();
-            let needs = |id| self.rounds.get(id).is_some_and(|rounds| rounds.needed.contains(&inst));
+            let needs =
+                |id| self.rounds.get(id).is_some_and(|rounds| rounds.needed.contains(&inst));
             if !around.iter().any(needs) || self.is_repeatable(inst) {
                 continue;
             }
-            let tape = lengths.iter().position(|(first, _)| first.ty() == inst.ty()).unwrap_or_else(|| {
-                lengths.push((inst, Some(0)));
-                lengths.len() - 1
-            });
+            let tape = lengths
+                .iter()
+                .position(|(first, _)| first.ty() == inst.ty())
+                .unwrap_or_else(|| {
+                    lengths.push((inst, Some(0)));
+                    lengths.len() - 1
+                });
             let count = around.iter().try_fold(1_u64, |count, id| count.checked_mul(most[id]?));
-            lengths[tape].1 = lengths[tape].1.zip(count).and_then(|(sum, count)| sum.checked_add(count));
+            lengths[tape].1 =
+                lengths[tape].1.zip(count).and_then(|(sum, count)| sum.checked_add(count));
             self.taped.insert(inst, tape);
             for id in &around {
                 let rounds = self.rounds.get_mut(id).filter(|rounds| !rounds.tapes.contains(&tape));
@@ -239,7 +274,9 @@ impl<'m> Plan<'m> {
         self.rounds.iter_mut().for_each(|(id, rounds)| rounds.most = most[id]);
         let entries = u64::from(options.tape_entries.max(1));
         let tape = |(first, len): (Inst<'m>, Option<u64>)| match len {
-            Some(len) if len <= MAX_EXACT_TAPE.max(entries) => Tape { ty: first.ty(), len, may_overflow: None },
+            Some(len) if len <= MAX_EXACT_TAPE.max(entries) => {
+                Tape { ty: first.ty(), len, may_overflow: None }
+            }
             _ => Tape { ty: first.ty(), len: entries, may_overflow: Some(first) },
         };
         self.tapes = lengths.into_iter().map(tape).collect();

@@ -46,7 +46,8 @@ fn gather_allocas(function: Function<'_>) {
 }
 
 fn simplify(inst: Inst<'_>) {
-    const HINTS: [&str; 4] = ["llvm.lifetime.", "llvm.assume", "llvm.prefetch", "llvm.experimental.noalias"];
+    const HINTS: [&str; 4] =
+        ["llvm.lifetime.", "llvm.assume", "llvm.prefetch", "llvm.experimental.noalias"];
     // Computed again for the adjoint, a value must come out the same, so that branches do.
     const UNSTABLE: Flags = Flags::REASSOC.union(Flags::CONTRACT);
     if inst.intrinsic().is_some_and(|name| HINTS.iter().any(|hint| name.starts_with(hint))) {
@@ -56,12 +57,16 @@ fn simplify(inst: Inst<'_>) {
     b.set_float_flags(flags);
     let works_by_lane = |op: &Op| {
         matches!(op, Op::Math(_))
-            || *op != Op::Ballot && matches!(op.effects(), Effects::Exchanges | Effects::Synchronizes)
+            || *op != Op::Ballot
+                && matches!(op.effects(), Effects::Exchanges | Effects::Synchronizes)
     };
     if let Some(op) = inst.op().filter(works_by_lane).filter(|_| inst.ty().is_vector()) {
         let lane = |index: u32| {
             let pick = |arg: Value<'_>| arg.ty().is_vector();
-            let args = inst.args().into_iter().map(|arg| if pick(arg) { b.extract(arg, index) } else { arg });
+            let args = inst
+                .args()
+                .into_iter()
+                .map(|arg| if pick(arg) { b.extract(arg, index) } else { arg });
             b.op(op, &args.collect::<Vec<_>>())
         };
         let lanes: Vec<_> = (0..inst.ty().lanes()).map(lane).collect();
@@ -85,7 +90,9 @@ fn expand_copy(call: Inst<'_>) {
         let align = call.attributes().of_param(end).int("align").unwrap_or(1);
         Access::aligned(1 << (align | offset).trailing_zeros())
     };
-    let load = |&(offset, ty): &(u64, _)| b.load_with(ty, b.offset_ptr(args[1], offset), access(1, offset));
+    let load = |&(offset, ty): &(u64, _)| {
+        b.load_with(ty, b.offset_ptr(args[1], offset), access(1, offset))
+    };
     let values: Vec<_> = leaves.iter().map(load).collect();
     for (&(offset, _), value) in leaves.iter().zip(values) {
         b.store_with(b.offset_ptr(args[0], offset), value, access(0, offset));

@@ -20,23 +20,34 @@ type NewParam<'m> = (Param, Type<'m>, Option<usize>);
 
 impl<'m> Shadows<'m> {
     /// `active` has names or positions.
-    pub(super) fn add_params(module: &'m Module, active: &[&str], direction: Direction) -> Result<Self> {
+    pub(super) fn add_params(
+        module: &'m Module,
+        active: &[&str],
+        direction: Direction,
+    ) -> Result<Self> {
         let old = module.kernel()?;
         let signature = signature_of(old)?;
-        let active = active.iter().map(|name| position(&signature, name)).collect::<Result<Vec<_>>>()?;
+        let active =
+            active.iter().map(|name| position(&signature, name)).collect::<Result<Vec<_>>>()?;
         let (mut params, mut shadowed) = (Vec::new(), Vec::new());
         for (index, (param, value)) in signature.params.iter().zip(old.params()).enumerate() {
             params.push((param.clone(), value.ty(), Some(index)));
             if active.contains(&index) {
                 let (kind, ty) = shadow_of(param, value.ty(), direction)?;
                 shadowed.push(params.len() - 1);
-                params.push((Param::new(unused_name(&signature, &format!("d_{}", param.name)), kind), ty, None));
+                params.push((
+                    Param::new(unused_name(&signature, &format!("d_{}", param.name)), kind),
+                    ty,
+                    None,
+                ));
             }
         }
         let prefix = if direction == Direction::Split { "rev" } else { "d" };
-        params.extend((direction == Direction::Split).then(|| tape_param(module, &signature, true)));
+        params
+            .extend((direction == Direction::Split).then(|| tape_param(module, &signature, true)));
         let kernel = replace_kernel(old, prefix, params)?;
-        let of_param = shadowed.into_iter().map(|at| (kernel.param(at), kernel.param(at + 1))).collect();
+        let of_param =
+            shadowed.into_iter().map(|at| (kernel.param(at), kernel.param(at + 1))).collect();
         Ok(Self { kernel, direction, of_param })
     }
 }
@@ -51,7 +62,8 @@ pub(super) fn add_tape(module: &Module) -> Result<Function<'_>> {
 }
 
 fn tape_param<'m>(module: &'m Module, signature: &Signature, read_only: bool) -> NewParam<'m> {
-    let (element, space) = (ir_core::abi::DataType::Scalar(ir_core::abi::ScalarType::U64), AddressSpace::Global);
+    let (element, space) =
+        (ir_core::abi::DataType::Scalar(ir_core::abi::ScalarType::U64), AddressSpace::Global);
     let kind = ParamKind::Buffer { element, space, read_only };
     (Param::new(unused_name(signature, "tape"), kind), module.ptr_in(space), None)
 }
@@ -65,13 +77,19 @@ fn position(signature: &Signature, name: &str) -> Result<usize> {
 
 /// `name`, or where a derivative is differentiated again and has it already, `d2_x` for `d_x`.
 fn unused_name(signature: &Signature, name: &str) -> String {
-    let (stem, rest) = name.split_once('_').map_or((name, String::new()), |(stem, rest)| (stem, format!("_{rest}")));
+    let (stem, rest) = name
+        .split_once('_')
+        .map_or((name, String::new()), |(stem, rest)| (stem, format!("_{rest}")));
     let numbered = (2..).map(|number| format!("{stem}{number}{rest}"));
     let is_free = |name: &String| signature.params.iter().all(|param| param.name != *name);
     std::iter::once(name.to_owned()).chain(numbered).find(is_free).unwrap_or_default()
 }
 
-fn shadow_of<'m>(param: &Param, ty: Type<'m>, direction: Direction) -> Result<(ParamKind, Type<'m>)> {
+fn shadow_of<'m>(
+    param: &Param,
+    ty: Type<'m>,
+    direction: Direction,
+) -> Result<(ParamKind, Type<'m>)> {
     let refuse = |why: &str| {
         Err(Error::BadRequest(format!("`{} {}` cannot be active: {why}", param.kind, param.name)))
     };
@@ -79,7 +97,9 @@ fn shadow_of<'m>(param: &Param, ty: Type<'m>, direction: Direction) -> Result<(P
         ParamKind::Value(element) if element.scalar().is_none() => {
             return refuse("pass the struct in a buffer of one element");
         }
-        ParamKind::Value(element) | ParamKind::Local(element) | ParamKind::Buffer { element, .. }
+        ParamKind::Value(element)
+        | ParamKind::Local(element)
+        | ParamKind::Buffer { element, .. }
             if element.scalar().is_none_or(|scalar| scalar.is_float()) =>
         {
             element.clone()
@@ -93,14 +113,22 @@ fn shadow_of<'m>(param: &Param, ty: Type<'m>, direction: Direction) -> Result<(P
     Ok((ParamKind::Buffer { element, space, read_only: false }, ty.module().ptr_in(space)))
 }
 
-fn replace_kernel<'m>(old: Function<'m>, prefix: &str, params: Vec<NewParam<'m>>) -> Result<Function<'m>> {
+fn replace_kernel<'m>(
+    old: Function<'m>,
+    prefix: &str,
+    params: Vec<NewParam<'m>>,
+) -> Result<Function<'m>> {
     let (module, mut signature) = (old.module(), signature_of(old)?);
     let types: Vec<_> = params.iter().map(|param| param.1).collect();
     signature.name = format!("{prefix}_{}", signature.name);
     let new = module.add_function(&signature.name, module.void().function(&types));
     // What the old attributes say of the kernel's effects does not hold of the adjoint.
-    old.attributes().strings().iter().for_each(|(key, value)| new.attributes().set_string(key, value));
-    old.metadata("intel_reqd_sub_group_size").inspect(|size| new.set_metadata("intel_reqd_sub_group_size", size));
+    old.attributes()
+        .strings()
+        .iter()
+        .for_each(|(key, value)| new.attributes().set_string(key, value));
+    old.metadata("intel_reqd_sub_group_size")
+        .inspect(|size| new.set_metadata("intel_reqd_sub_group_size", size));
     old.blocks().into_iter().for_each(|block| block.move_to_end(new));
     for (index, (param, _, source)) in params.iter().enumerate() {
         new.param(index).set_name(&param.name);
@@ -109,7 +137,9 @@ fn replace_kernel<'m>(old: Function<'m>, prefix: &str, params: Vec<NewParam<'m>>
             old.param(source).replace_uses(new.param(index));
         }
     }
-    for (call, _) in module.ops().into_iter().filter(|(_, op)| matches!(op, Op::BufferBytes | Op::WritableBytes)) {
+    for (call, _) in
+        module.ops().into_iter().filter(|(_, op)| matches!(op, Op::BufferBytes | Op::WritableBytes))
+    {
         let source = call.args()[0].const_u64().map(|source| source as usize);
         if let Some(index) = params.iter().position(|param| source.is_some() && param.2 == source) {
             call.set_arg(0, module.i32().const_int(index as u64));

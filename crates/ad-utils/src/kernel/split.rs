@@ -10,7 +10,9 @@ use ir_core::{Axis, Builder, Function, Inst, InstKind, Kernel, Module, Op, Type,
 use rustc_hash::FxHashSet;
 
 use super::backward::fault;
-use super::memory::{is_bulk, is_temporary, read_pointer, reads_fixed_image, roots, written_objects, written_pointer};
+use super::memory::{
+    is_bulk, is_temporary, read_pointer, reads_fixed_image, roots, written_objects, written_pointer,
+};
 use super::trips::most_rounds;
 use super::{refusal, shadows};
 use crate::{ErrorKind, Result};
@@ -39,7 +41,9 @@ pub(super) fn record(module: &Module) -> Result<Option<u64>> {
     let loops = Loops::new(&cfg, &dominators);
     let total = recorded.iter().try_fold(0_u64, |sum, inst| {
         let mut around = loops.around(cfg.number(inst.block()?)?);
-        let count = around.try_fold(words(inst.ty()), |count, id| count.checked_mul(most_rounds(&loops[id], &cfg, &dominators)?));
+        let count = around.try_fold(words(inst.ty()), |count, id| {
+            count.checked_mul(most_rounds(&loops[id], &cfg, &dominators)?)
+        });
         sum.checked_add(count?)
     });
     let tape = Tape::new(kernel);
@@ -47,7 +51,9 @@ pub(super) fn record(module: &Module) -> Result<Option<u64>> {
         let b = &Builder::after(inst);
         let (fits, place) = tape.next_place(b, inst.ty());
         b.when(fits, || b.store_with(place, *inst, WORD));
-        b.when(b.not(fits), || fault(b, "the tape is too short for what is read here", inst.source_loc()));
+        b.when(b.not(fits), || {
+            fault(b, "the tape is too short for what is read here", inst.source_loc())
+        });
     }
     Ok(total)
 }
@@ -64,7 +70,8 @@ pub(super) fn play_back<'m>(kernel: Function<'m>, linear: &FxHashSet<Inst<'m>>) 
     }
     for inst in kernel.insts().into_iter().filter(|inst| !linear.contains(inst)) {
         let is_outer = |pointer| !roots(pointer).into_iter().any(is_temporary);
-        let reports = inst.op().is_some_and(|op| op.effects() == Effects::Writes && op != Op::Accumulate);
+        let reports =
+            inst.op().is_some_and(|op| op.effects() == Effects::Writes && op != Op::Accumulate);
         if reports || written_pointer(inst).is_some_and(is_outer) {
             inst.erase();
         }
@@ -91,10 +98,17 @@ fn recorded<'m>(kernel: Function<'m>, linear: &FxHashSet<Inst<'m>>) -> Result<Ve
         let is_changed = sources.any(|root| written.contains(&root) && !is_temporary(root));
         if is_mixed || is_changed && is_bulk(inst) {
             let problem = "split mode cannot tell what this does to the caller's buffers";
-            return Err(refusal(ErrorKind::NoDerivative, inst, problem, "copy element by element, through pointers of one address space"));
+            return Err(refusal(
+                ErrorKind::NoDerivative,
+                inst,
+                problem,
+                "copy element by element, through pointers of one address space",
+            ));
         }
-        let asks_host = inst.op().is_some_and(|op| matches!(op.effects(), Effects::Reads | Effects::Writes));
-        let has_result = !inst.ty().is_void() && (inst.is_used() || matches!(inst.kind(), InstKind::Load { .. }));
+        let asks_host =
+            inst.op().is_some_and(|op| matches!(op.effects(), Effects::Reads | Effects::Writes));
+        let has_result = !inst.ty().is_void()
+            && (inst.is_used() || matches!(inst.kind(), InstKind::Load { .. }));
         if has_result && (is_changed || asks_host && !reads_fixed_image(inst)) {
             recorded.push(inst);
         }
@@ -122,8 +136,12 @@ impl<'m> Tape<'m> {
     /// Has the kernel fail at once if the tape lacks the `least` words that stand in for missing
     /// ones, and at its end if any were missing.
     fn report_if_short(&self, kernel: Function<'m>, least: u64) {
-        let report = |b: &Builder<'m>| fault(b, "the tape is shorter than the one that was recorded", kernel.source_loc());
-        for end in kernel.insts().into_iter().filter(|inst| matches!(inst.kind(), InstKind::Return { .. })) {
+        let report = |b: &Builder<'m>| {
+            fault(b, "the tape is shorter than the one that was recorded", kernel.source_loc())
+        };
+        for end in
+            kernel.insts().into_iter().filter(|inst| matches!(inst.kind(), InstKind::Return { .. }))
+        {
             let b = &Builder::before(end);
             let needed = b.mul(b.load(b.module().i64(), self.used), work_items(b).1);
             b.when(b.ugt(needed, self.len(b)), || report(b));

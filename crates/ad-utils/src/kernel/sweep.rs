@@ -55,13 +55,26 @@ impl<'a, 'm> Sweep<'a, 'm> {
         let mut cheap = FxHashMap::default();
         for inst in plan.cfg.blocks().iter().flat_map(|block| block.insts()) {
             let operands = inst.operands();
-            let has_floats = inst.ty().is_float() || operands.iter().any(|operand| operand.ty().is_float());
-            let cost = operands.iter().filter_map(|operand| cheap.get(&operand.as_inst()?)).sum::<u32>() + 1;
-            if inst.is_speculatable() && !has_floats && cost <= MAX_REPEATED && !matches!(inst.kind(), InstKind::Freeze { .. }) {
+            let has_floats =
+                inst.ty().is_float() || operands.iter().any(|operand| operand.ty().is_float());
+            let cost =
+                operands.iter().filter_map(|operand| cheap.get(&operand.as_inst()?)).sum::<u32>()
+                    + 1;
+            if inst.is_speculatable()
+                && !has_floats
+                && cost <= MAX_REPEATED
+                && !matches!(inst.kind(), InstKind::Freeze { .. })
+            {
                 cheap.insert(inst, cost);
             }
         }
-        Self { b, plan, variables: FxHashMap::default(), cheap, at_hand: (b.block(), FxHashMap::default()) }
+        Self {
+            b,
+            plan,
+            variables: FxHashMap::default(),
+            cheap,
+            at_hand: (b.block(), FxHashMap::default()),
+        }
     }
 
     pub(super) fn address(&mut self, variable: Variable<'m>, ty: Type<'m>) -> Value<'m> {
@@ -96,7 +109,9 @@ impl<'a, 'm> Sweep<'a, 'm> {
 
     /// What one of the kernel's own values is in the latest run or replay.
     pub(super) fn value(&mut self, value: Value<'m>) -> Value<'m> {
-        let Some(inst) = value.as_inst().filter(|inst| !matches!(inst.kind(), InstKind::Alloca { .. })) else {
+        let Some(inst) =
+            value.as_inst().filter(|inst| !matches!(inst.kind(), InstKind::Alloca { .. }))
+        else {
             return value;
         };
         if self.at_hand.0 != self.b.block() {
@@ -105,13 +120,22 @@ impl<'a, 'm> Sweep<'a, 'm> {
         if let Some(&known) = self.at_hand.1.get(&inst) {
             return known;
         }
-        let copy = if self.cheap.contains_key(&inst) { self.copy(inst) } else { self.get(Variable::Value(inst)) };
+        let copy = if self.cheap.contains_key(&inst) {
+            self.copy(inst)
+        } else {
+            self.get(Variable::Value(inst))
+        };
         self.at_hand.1.insert(inst, copy);
         copy
     }
 
     pub(super) fn copy(&mut self, inst: Inst<'m>) -> Value<'m> {
-        let mut operands = inst.operands().into_iter().map(|operand| self.value(operand)).collect::<Vec<_>>().into_iter();
+        let mut operands = inst
+            .operands()
+            .into_iter()
+            .map(|operand| self.value(operand))
+            .collect::<Vec<_>>()
+            .into_iter();
         let copy = self.b.clone_inst(inst);
         copy.map_operands(|old| operands.next().unwrap_or(old));
         *copy
@@ -124,19 +148,32 @@ impl<'a, 'm> Sweep<'a, 'm> {
             Pass::Real => None,
             Pass::Replay(id) | Pass::Skip(id) => Some(id),
         };
-        let numbers = scope.map_or_else(|| (0..plan.cfg.blocks().len()).collect(), |id| plan.loops[id].blocks.clone());
-        let is_watched = |block| !matches!(pass, Pass::Skip(_)) && plan.loops.innermost(block) == scope;
-        numbers.iter().filter(|&&block| is_watched(block)).for_each(|&block| self.clear(Variable::Ran(block)));
+        let numbers = scope.map_or_else(
+            || (0..plan.cfg.blocks().len()).collect(),
+            |id| plan.loops[id].blocks.clone(),
+        );
+        let is_watched =
+            |block| !matches!(pass, Pass::Skip(_)) && plan.loops.innermost(block) == scope;
+        numbers
+            .iter()
+            .filter(|&&block| is_watched(block))
+            .for_each(|&block| self.clear(Variable::Ran(block)));
         if let Some(id) = scope {
             // Without this, an earlier round's values would seem to be alive.
             let insts = numbers.iter().flat_map(|&block| plan.cfg.blocks()[block].insts());
             let header = plan.cfg.blocks()[numbers[0]];
-            for inst in insts.filter(|inst| plan.rounds[&id].needed.contains(inst) && !(inst.is_phi() && inst.block() == Some(header))) {
+            for inst in insts.filter(|inst| {
+                plan.rounds[&id].needed.contains(inst)
+                    && !(inst.is_phi() && inst.block() == Some(header))
+            }) {
                 self.set(Variable::Value(inst), inst.ty().poison());
             }
         }
 
-        let copies: FxHashMap<_, _> = numbers.iter().map(|&block| (block, plan.kernel.append_block(&plan.cfg.blocks()[block].name()))).collect();
+        let copies: FxHashMap<_, _> = numbers
+            .iter()
+            .map(|&block| (block, plan.kernel.append_block(&plan.cfg.blocks()[block].name())))
+            .collect();
         let end = plan.kernel.append_block("swept");
         b.jump(copies[&numbers[0]]);
         for &number in &numbers {
@@ -146,9 +183,15 @@ impl<'a, 'm> Sweep<'a, 'm> {
                 self.set(Variable::Ran(number), b.module().const_bool(true));
             }
             let is_recorded = |id: &LoopId| {
-                !matches!(pass, Pass::Skip(_)) && plan.loops[*id].parent == scope && plan.rounds.contains_key(id)
+                !matches!(pass, Pass::Skip(_))
+                    && plan.loops[*id].parent == scope
+                    && plan.rounds.contains_key(id)
             };
-            plan.loops.headed_by(number).filter(is_recorded).into_iter().for_each(|id| self.record_round(id));
+            plan.loops
+                .headed_by(number)
+                .filter(is_recorded)
+                .into_iter()
+                .for_each(|id| self.record_round(id));
             block.insts().into_iter().for_each(|inst| self.compute(inst, pass));
 
             let goes_round = |next| scope.is_some() && next == numbers[0];
@@ -156,8 +199,13 @@ impl<'a, 'm> Sweep<'a, 'm> {
                 if !(goes_round(next) && matches!(pass, Pass::Replay(_))) {
                     self.enter_phis(block, plan.cfg.blocks()[next], pass);
                 }
-                let entered = plan.loops.headed_by(next).filter(|id| is_recorded(id) && !plan.loops[*id].contains(number));
-                entered.into_iter().for_each(|id| self.set(Variable::LastRound(id), b.module().i32().const_int(-1)));
+                let entered = plan
+                    .loops
+                    .headed_by(next)
+                    .filter(|id| is_recorded(id) && !plan.loops[*id].contains(number));
+                entered.into_iter().for_each(|id| {
+                    self.set(Variable::LastRound(id), b.module().i32().const_int(-1))
+                });
             }
             let target = |to| {
                 let next = plan.cfg.number(to).filter(|&next| !goes_round(next));
@@ -165,7 +213,9 @@ impl<'a, 'm> Sweep<'a, 'm> {
             };
             match block.terminator().map(Inst::kind) {
                 Some(InstKind::Jump { to }) => b.jump(target(to)),
-                Some(InstKind::Branch { cond, then, otherwise }) => b.branch(self.value(cond), target(then), target(otherwise)),
+                Some(InstKind::Branch { cond, then, otherwise }) => {
+                    b.branch(self.value(cond), target(then), target(otherwise))
+                }
                 Some(InstKind::Unreachable) if pass == Pass::Real => b.unreachable(),
                 _ => b.jump(end),
             }
@@ -206,9 +256,12 @@ impl<'a, 'm> Sweep<'a, 'm> {
         phis.retain(|&phi| self.is_wanted(phi, pass) && phi.incoming().len() > 1);
         // A replay works its own counters out from the round's number.
         if let Pass::Skip(id) = pass {
-            phis.retain(|phi| self.plan.rounds[&id].counters.iter().all(|counter| counter.0 != *phi));
+            phis.retain(|phi| {
+                self.plan.rounds[&id].counters.iter().all(|counter| counter.0 != *phi)
+            });
         }
-        let values = phis.iter().filter_map(|phi| Some((*phi, self.value(phi.incoming_from(from)?))));
+        let values =
+            phis.iter().filter_map(|phi| Some((*phi, self.value(phi.incoming_from(from)?))));
         for (phi, value) in values.collect::<Vec<_>>() {
             self.set(Variable::Value(phi), value);
         }
@@ -223,6 +276,10 @@ impl<'a, 'm> Sweep<'a, 'm> {
             None => (position, b.add(position, 1)),
         };
         self.set(Variable::Position(tape), next);
-        b.element_ptr(layout.ty, self.address(Variable::Tape(tape), layout.ty.array(layout.len)), index)
+        b.element_ptr(
+            layout.ty,
+            self.address(Variable::Tape(tape), layout.ty.array(layout.len)),
+            index,
+        )
     }
 }

@@ -7,7 +7,11 @@ use ir_core::{BinaryOp, Builder, Inst, InstKind, Value};
 const MAX_COUNTED: u64 = 4096;
 
 /// A header phi's values from before the loop and from its last round.
-pub(super) fn start_and_next<'m>(phi: Inst<'m>, cycle: &Loop, cfg: &Cfg<'m>) -> Option<(Value<'m>, Value<'m>)> {
+pub(super) fn start_and_next<'m>(
+    phi: Inst<'m>,
+    cycle: &Loop,
+    cfg: &Cfg<'m>,
+) -> Option<(Value<'m>, Value<'m>)> {
     let latch = cfg.blocks()[*cycle.latches.first()?];
     let start = phi.incoming().into_iter().find(|&(_, from)| from != latch)?.0;
     Some((start, phi.incoming_from(latch)?))
@@ -42,17 +46,23 @@ impl<'m> Counter<'m> {
 
 /// The most times that the loop's header can run, if one phi and constants decide that.
 pub(super) fn most_rounds(cycle: &Loop, cfg: &Cfg<'_>, dominators: &Dominators) -> Option<u64> {
-    let is_always_met = |block| cycle.latches.iter().all(|&latch| dominators.dominates(block, latch));
+    let is_always_met =
+        |block| cycle.latches.iter().all(|&latch| dominators.dominates(block, latch));
     let exits = cycle.exits.iter().filter(|&&(inside, _)| is_always_met(inside));
-    let tries = exits.flat_map(|&exit| cfg.blocks()[cycle.header].phis().into_iter().map(move |phi| (exit, phi)));
+    let tries = exits.flat_map(|&exit| {
+        cfg.blocks()[cycle.header].phis().into_iter().map(move |phi| (exit, phi))
+    });
     tries
         .filter_map(|((inside, outside), phi)| {
             let branch = cfg.blocks()[inside].terminator()?;
             let InstKind::Branch { cond, then, .. } = branch.kind() else { return None };
-            let (mut value, next) = start_and_next(phi, cycle, cfg).filter(|_| phi.ty().is_int())?;
+            let (mut value, next) =
+                start_and_next(phi, cycle, cfg).filter(|_| phi.ty().is_int())?;
             let b = Builder::before(branch);
             for round in 1..=MAX_COUNTED {
-                if (fold(&b, cond, (phi, value), 0)?.const_u64()? == 1) == (then == cfg.blocks()[outside]) {
+                if (fold(&b, cond, (phi, value), 0)?.const_u64()? == 1)
+                    == (then == cfg.blocks()[outside])
+                {
                     return Some(round);
                 }
                 value = fold(&b, next, (phi, value), 0)?;
@@ -63,7 +73,12 @@ pub(super) fn most_rounds(cycle: &Loop, cfg: &Cfg<'_>, dominators: &Dominators) 
 }
 
 /// The constant that `value` is when a phi is known. The builder folds, and so emits nothing.
-fn fold<'m>(b: &Builder<'m>, value: Value<'m>, known: (Inst<'m>, Value<'m>), depth: u32) -> Option<Value<'m>> {
+fn fold<'m>(
+    b: &Builder<'m>,
+    value: Value<'m>,
+    known: (Inst<'m>, Value<'m>),
+    depth: u32,
+) -> Option<Value<'m>> {
     let value = if value == *known.0 { known.1 } else { value };
     if value.const_u64().is_some() {
         return Some(value);

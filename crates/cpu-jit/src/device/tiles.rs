@@ -38,14 +38,16 @@ impl Tiles {
         threads: usize,
         spare: &SpareTiles,
     ) -> Result<Self, DeviceError> {
-        let buffers = tiles.iter().filter_map(|&tile| match args.args.get(tile.param as usize)? {
-            HostArg::Memory { region, bytes } => Some((tile, *region, bytes.clone())),
-            _ => None,
-        });
+        let buffers =
+            tiles.iter().filter_map(|&tile| match args.args.get(tile.param as usize)? {
+                HostArg::Memory { region, bytes } => Some((tile, *region, bytes.clone())),
+                _ => None,
+            });
         let mut buffers: Vec<_> = buffers.collect();
         buffers.retain(|(_, region, _)| args.regions[*region].bytes_mut().is_some());
         let total: usize = buffers.iter().map(|(.., bytes)| bytes.len()).sum();
-        let threads = threads.min(MAX_BYTES.checked_div(total).map_or(usize::MAX, |copies| copies + 1));
+        let threads =
+            threads.min(MAX_BYTES.checked_div(total).map_or(usize::MAX, |copies| copies + 1));
         let mut copies = Vec::new();
         for (tile, region, bytes) in buffers.into_iter().filter(|_| threads > 1) {
             // The first thread adds to the buffer itself, unless another argument reaches it too.
@@ -93,8 +95,11 @@ impl Tiles {
 /// Adds `tile` to `buffer`, and zeroes it. Where it is zero, the buffer's bits stay as they are,
 /// since they may be a struct's integers.
 fn drain_into<T: Pod + AddAssign + PartialEq>(buffer: &mut [u8], tile: &mut [u8]) {
-    for (target, source) in buffer.chunks_exact_mut(size_of::<T>()).zip(tile.chunks_exact_mut(size_of::<T>())) {
-        let (old, term): (T, T) = (bytemuck::pod_read_unaligned(target), bytemuck::pod_read_unaligned(source));
+    for (target, source) in
+        buffer.chunks_exact_mut(size_of::<T>()).zip(tile.chunks_exact_mut(size_of::<T>()))
+    {
+        let (old, term): (T, T) =
+            (bytemuck::pod_read_unaligned(target), bytemuck::pod_read_unaligned(source));
         let mut sum = old;
         sum += term;
         target.copy_from_slice(bytemuck::bytes_of(&if term == T::zeroed() { old } else { sum }));

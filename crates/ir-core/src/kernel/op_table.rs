@@ -148,7 +148,9 @@ impl Op {
                 row(&["image.format"], Ints(2), &[Image], Pure, FollowsArguments)
             }
             Self::Sampler => row(&["sampler"], Sampler, &[i32], Pure, FollowsArguments),
-            Self::Accumulate => row(&["accumulate"], Void, &[AnyPointer, Addend], Writes, FollowsArguments),
+            Self::Accumulate => {
+                row(&["accumulate"], Void, &[AnyPointer, Addend], Writes, FollowsArguments)
+            }
             Self::BufferBytes => row(&["buffer_bytes"], i64, &[i32], Pure, FollowsArguments),
             Self::WritableBytes => row(&["writable_bytes"], i64, &[i32], Pure, FollowsArguments),
             Self::Fault => row(&["fault"], Void, &[i32, i64], Writes, FollowsArguments),

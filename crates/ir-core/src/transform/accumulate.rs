@@ -41,18 +41,26 @@ pub fn lower_accumulate(module: &mut Module, how: Accumulation) -> Result<Vec<Ti
     }
     inline_all(module)?;
     let (kernel, calls) = (module.kernel()?, calls(module));
-    let shapes = (how == Accumulation::SubGroups).then(|| Uniformity::new(kernel, Uniformity::along_x));
-    let is_uniform = |call: &Inst<'_>| shapes.as_ref().is_some_and(|shapes| shapes.shape(call.args()[0]) == Shape::Uniform);
+    let shapes =
+        (how == Accumulation::SubGroups).then(|| Uniformity::new(kernel, Uniformity::along_x));
+    let is_uniform = |call: &Inst<'_>| {
+        shapes.as_ref().is_some_and(|shapes| shapes.shape(call.args()[0]) == Shape::Uniform)
+    };
     let uniform: FxHashSet<_> = calls.iter().copied().filter(is_uniform).collect();
 
-    let buffers: BTreeMap<_, _> = (0..).zip(kernel.params()).filter_map(|(index, param)| Some((index, Buffer::of(param)?))).collect();
+    let buffers: BTreeMap<_, _> = (0..)
+        .zip(kernel.params())
+        .filter_map(|(index, param)| Some((index, Buffer::of(param)?)))
+        .collect();
     let known: FxHashSet<_> = buffers.values().flat_map(|buffer| &buffer.calls).copied().collect();
-    let is_local = |call: &Inst<'_>| call.args()[0].ty().address_space() == Some(AddressSpace::Local.into());
+    let is_local =
+        |call: &Inst<'_>| call.args()[0].ty().address_space() == Some(AddressSpace::Local.into());
     let is_all_known = calls.iter().all(|call| known.contains(call) || is_local(call));
     let mut tiles = Vec::new();
     for (&param, buffer) in &buffers {
         if let Some(stride) = buffer.own_stride().filter(|_| is_all_known) {
-            let others = buffers.values().map(|other| other.param).filter(|&other| other != buffer.param);
+            let others =
+                buffers.values().map(|other| other.param).filter(|&other| other != buffer.param);
             let is_alone = is_alone(kernel, buffer.param, stride, others);
             buffer.calls.iter().for_each(|&call| add_if_alone(call, is_alone));
         } else if let Some(element) = buffer.tile_type().filter(|_| how == Accumulation::Tiles) {
@@ -61,7 +69,11 @@ pub fn lower_accumulate(module: &mut Module, how: Accumulation) -> Result<Vec<Ti
         }
     }
     for call in calls.into_iter().filter(|call| !call.is_erased()) {
-        add_atomically(call, if is_local(&call) { Scope::WorkGroup } else { Scope::Device }, uniform.contains(&call));
+        add_atomically(
+            call,
+            if is_local(&call) { Scope::WorkGroup } else { Scope::Device },
+            uniform.contains(&call),
+        );
     }
     super::remove_unused_symbols(module);
     Ok(tiles)
@@ -81,12 +93,16 @@ struct Buffer<'m> {
 impl<'m> Buffer<'m> {
     fn of(param: Value<'m>) -> Option<Self> {
         let mut this = Self { param, calls: Vec::new(), has_other_uses: false };
-        let mut pending = Vec::from_iter((param.ty() == param.module().ptr_in(AddressSpace::Global)).then_some(param));
+        let mut pending = Vec::from_iter(
+            (param.ty() == param.module().ptr_in(AddressSpace::Global)).then_some(param),
+        );
         while let Some(pointer) = pending.pop() {
             for user in pointer.inst_users() {
                 match user.kind() {
                     _ if user.op() == Some(Op::Accumulate) => this.calls.push(user),
-                    InstKind::Gep { .. } | InstKind::Cast { op: CastOp::AddrSpaceCast, .. } => pending.push(*user),
+                    InstKind::Gep { .. } | InstKind::Cast { op: CastOp::AddrSpaceCast, .. } => {
+                        pending.push(*user)
+                    }
                     // Checked code looks at an address to see that it is aligned.
                     InstKind::Cast { op: CastOp::PtrToInt, .. } if is_only_masked(user) => {}
                     _ => this.has_other_uses = true,
@@ -108,7 +124,8 @@ impl<'m> Buffer<'m> {
 
     fn tile_type(&self) -> Option<ScalarType> {
         let ty = self.calls[0].args()[1].ty();
-        let is_uniform = !self.has_other_uses && self.calls.iter().all(|call| call.args()[1].ty() == ty);
+        let is_uniform =
+            !self.has_other_uses && self.calls.iter().all(|call| call.args()[1].ty() == ty);
         match ty.scalar_bits() {
             32 if is_uniform => Some(ScalarType::F32),
             64 if is_uniform => Some(ScalarType::F64),
@@ -118,9 +135,7 @@ impl<'m> Buffer<'m> {
 }
 
 fn is_only_masked(address: Inst<'_>) -> bool {
-    let masks = |user: &Inst<'_>| {
-        matches!(user.kind(), InstKind::Binary { op: BinaryOp::And, rhs, .. } if rhs.const_u64().is_some_and(|mask| mask < 8))
-    };
+    let masks = |user: &Inst<'_>| matches!(user.kind(), InstKind::Binary { op: BinaryOp::And, rhs, .. } if rhs.const_u64().is_some_and(|mask| mask < 8));
     address.inst_users().iter().all(masks)
 }
 
@@ -129,22 +144,34 @@ fn is_only_masked(address: Inst<'_>) -> bool {
 fn line(value: Value<'_>, depth: u32) -> Option<(u64, u64)> {
     let small = |number: u64| (number < 1 << 31).then_some(number);
     let sum = |a: (u64, u64), b: (u64, u64)| Some((small(a.0 + b.0)?, small(a.1 + b.1)?));
-    let scaled = |a: (u64, u64), by: u64| Some((small(a.0 * small(by)?)?, small(a.1 * by)?)).filter(|_| by > 0);
+    let scaled = |a: (u64, u64), by: u64| {
+        Some((small(a.0 * small(by)?)?, small(a.1 * by)?)).filter(|_| by > 0)
+    };
     let of = |operand| line(operand, depth + 1).filter(|_| depth < 8);
     if let Some(constant) = value.const_i64() {
         return Some((0, small(constant.cast_unsigned())?));
     } else if value.is_param() {
         return value.ty().is_pointer().then_some((0, 0));
     }
-    let inst = value.as_inst().filter(|inst| depth <= 8 && (inst.ty().is_pointer() || inst.ty().scalar_bits() >= 32))?;
+    let inst = value
+        .as_inst()
+        .filter(|inst| depth <= 8 && (inst.ty().is_pointer() || inst.ty().scalar_bits() >= 32))?;
     if let Some((base, terms)) = inst.address_terms() {
-        return terms.into_iter().try_fold(of(base)?, |total, (index, bytes)| sum(total, scaled(of(index)?, bytes.cast_unsigned())?));
+        return terms.into_iter().try_fold(of(base)?, |total, (index, bytes)| {
+            sum(total, scaled(of(index)?, bytes.cast_unsigned())?)
+        });
     }
     match inst.kind() {
         _ if inst.op() == Some(Op::WorkItem(WorkItem::GlobalId, Axis::X)) => Some((1, 0)),
-        InstKind::Cast { op: CastOp::Trunc | CastOp::SExt | CastOp::ZExt | CastOp::AddrSpaceCast, value, .. } => of(value),
+        InstKind::Cast {
+            op: CastOp::Trunc | CastOp::SExt | CastOp::ZExt | CastOp::AddrSpaceCast,
+            value,
+            ..
+        } => of(value),
         InstKind::Binary { op: BinaryOp::Add, lhs, rhs } => sum(of(lhs)?, of(rhs)?),
-        InstKind::Binary { op: BinaryOp::Shl, lhs, rhs } => scaled(of(lhs)?, 1 << rhs.const_u64().filter(|&by| by < 31)?),
+        InstKind::Binary { op: BinaryOp::Shl, lhs, rhs } => {
+            scaled(of(lhs)?, 1 << rhs.const_u64().filter(|&by| by < 31)?)
+        }
         InstKind::Binary { op: BinaryOp::Mul, lhs, rhs } => match (of(lhs)?, of(rhs)?) {
             (line, (0, by)) | ((0, by), line) => scaled(line, by),
             _ => None,
@@ -154,7 +181,12 @@ fn line(value: Value<'_>, depth: u32) -> Option<(u64, u64)> {
 }
 
 /// Emits whether this launch gives each work-item its own x, and `param` its own buffer.
-fn is_alone<'m>(kernel: Function<'m>, param: Value<'m>, stride: u64, others: impl Iterator<Item = Value<'m>>) -> Value<'m> {
+fn is_alone<'m>(
+    kernel: Function<'m>,
+    param: Value<'m>,
+    stride: u64,
+    others: impl Iterator<Item = Value<'m>>,
+) -> Value<'m> {
     let b = Builder::at_start(kernel.blocks()[0]);
     let ask = |query, axis| b.op(Op::WorkItem(query, axis), &[]);
     let rows = b.mul(ask(WorkItem::GlobalSize, Axis::Y), ask(WorkItem::GlobalSize, Axis::Z));
@@ -170,7 +202,12 @@ fn add_if_alone<'m>(call: Inst<'m>, is_alone: Value<'m>) {
         Vec::new()
     };
     b.if_likely(is_alone, plain, || {
-        b.atomic_rmw(RmwOp::FAdd, args[0], args[1], Atomic { ordering: Ordering::Relaxed, scope: Scope::Device });
+        b.atomic_rmw(
+            RmwOp::FAdd,
+            args[0],
+            args[1],
+            Atomic { ordering: Ordering::Relaxed, scope: Scope::Device },
+        );
         Vec::new()
     });
     call.erase();
@@ -178,10 +215,13 @@ fn add_if_alone<'m>(call: Inst<'m>, is_alone: Value<'m>) {
 
 fn add_atomically(call: Inst<'_>, scope: Scope, is_uniform: bool) {
     let (b, args) = (Builder::before(call), call.args());
-    let add = |value| _ = b.atomic_rmw(RmwOp::FAdd, args[0], value, Atomic { ordering: Ordering::Relaxed, scope });
+    let add = |value| {
+        _ = b.atomic_rmw(RmwOp::FAdd, args[0], value, Atomic { ordering: Ordering::Relaxed, scope })
+    };
     if is_uniform {
         let reduce = |how, value| b.op(Op::Reduce(Group::Sub, how), &[value]);
-        let (sum, lane) = (reduce(Combine::Add, args[1]), b.op(Op::SubGroup(SubGroupQuery::Lane), &[]));
+        let (sum, lane) =
+            (reduce(Combine::Add, args[1]), b.op(Op::SubGroup(SubGroupQuery::Lane), &[]));
         b.when(b.eq(lane, reduce(Combine::UMin, lane)), || add(sum));
     } else {
         add(args[1]);

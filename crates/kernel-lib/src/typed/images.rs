@@ -78,8 +78,13 @@ impl<'k, T: TexelLane> Image<'k, T> {
 
     /// What `sampler` finds at `at`, in a read-only image.
     #[track_caller]
-    pub fn sample<C: Coordinates>(self, sampler: SamplerVal<'k>, at: impl IntoVal<'k, C>) -> Val<'k, [T; 4]> {
-        let is_allowed = self.ty.access == ImageAccess::ReadOnly && self.ty.dim != ImageDim::D1Buffer;
+    pub fn sample<C: Coordinates>(
+        self,
+        sampler: SamplerVal<'k>,
+        at: impl IntoVal<'k, C>,
+    ) -> Val<'k, [T; 4]> {
+        let is_allowed =
+            self.ty.access == ImageAccess::ReadOnly && self.ty.dim != ImageDim::D1Buffer;
         let at = self.coordinates(at, is_allowed, "sampled");
         self.k.wrap(self.op(ImageOp::Sample(T::TEXEL), &[sampler.0, at]))
     }
@@ -87,7 +92,11 @@ impl<'k, T: TexelLane> Image<'k, T> {
     /// Writes the texel at `at`.
     #[doc(alias("write_imagef", "write_imagei", "write_imageui"))]
     #[track_caller]
-    pub fn write<C: Coordinates<Lane = i32>>(self, at: impl IntoVal<'k, C>, texel: impl IntoVal<'k, [T; 4]>) {
+    pub fn write<C: Coordinates<Lane = i32>>(
+        self,
+        at: impl IntoVal<'k, C>,
+        texel: impl IntoVal<'k, [T; 4]>,
+    ) {
         let at = self.coordinates(at, self.ty.access != ImageAccess::ReadOnly, "written");
         self.op(ImageOp::Write(T::TEXEL), &[at, self.k.val(texel).value()]);
     }
@@ -107,7 +116,12 @@ impl<'k, T: TexelLane> Image<'k, T> {
     }
 
     #[track_caller]
-    fn coordinates<C: Coordinates>(self, at: impl IntoVal<'k, C>, is_allowed: bool, used: &str) -> Value<'k> {
+    fn coordinates<C: Coordinates>(
+        self,
+        at: impl IntoVal<'k, C>,
+        is_allowed: bool,
+        used: &str,
+    ) -> Value<'k> {
         let (ty, lanes) = (self.ty, self.ty.dim.rank().next_power_of_two());
         if !is_allowed {
             self.k.module().report_mistake(format!("a {ty} cannot be {used}"));

@@ -6,18 +6,20 @@ use anyhow::{Context, Result, ensure};
 use kernelsmith::ad::{self, ErrorHandler, Mode, Recovery, Request, Sanitize};
 use kernelsmith::ir::Module;
 
+use super::diff_kernel::KernelDerivative;
+use crate::options::Source;
 use crate::output::{Console, Outputs};
 
-/// Replaces the __enzyme_* calls in LLVM IR from clang or rustc by derivatives.
+/// Differentiates a kernel, or the __enzyme_* calls in LLVM IR from clang or rustc.
 #[derive(clap::Args)]
 #[command(after_help = "\
-Example:
+Examples:
+  kernelsmith diff blur.cl --kernel blur --active in,sigma,out -o d_blur.ll
+
   clang -O2 -g -S -emit-llvm model.c
   kernelsmith diff model.ll -o gradient.ll
   clang -O2 gradient.ll -lm")]
 pub(crate) struct Diff {
-    /// LLVM IR (.ll or .bc)
-    file: PathBuf,
     /// Where to write the result: bitcode if it ends in .bc, and text otherwise
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
@@ -36,13 +38,27 @@ pub(crate) struct Diff {
     /// Turn each instruction that cannot be differentiated into a warning, and an abort if it runs
     #[arg(long)]
     defer_errors: bool,
+    #[command(flatten)]
+    source: Source,
+    #[command(flatten)]
+    derivative: KernelDerivative,
 }
 
 impl Diff {
     pub(crate) fn execute(self) -> Result<()> {
         Outputs::check(&self.output)?;
-        let mut module = read(&self.file)?;
-        ad::differentiate(&mut module, &self.options())?;
+        let module = if self.source.kernel.is_some() || !self.derivative.active.is_empty() {
+            let has_flag = self.strong_zero || self.runtime_activity || self.defer_errors;
+            ensure!(
+                !has_flag && self.inactive.is_empty() && self.sanitize == "off",
+                "a kernel's derivative takes only --active, --mode and --tape-entries"
+            );
+            self.derivative.of(&self.source.kernel()?)?
+        } else {
+            let mut module = read(&self.source.file)?;
+            ad::differentiate(&mut module, &self.options())?;
+            module
+        };
         let is_bitcode = self.output.extension().is_some_and(|extension| extension == "bc");
         let bytes = if is_bitcode { module.to_bitcode()? } else { module.to_string().into_bytes() };
         let mut outputs = Outputs::default();

@@ -66,7 +66,11 @@ fn main() -> Result<()> {
     println!("\nRecovering its colours and lights, from grey, by the kernel's own gradient");
     let found = recover::recover(&host, &program)?;
     let out = out.with_extension("recovered.png");
-    save(&out, [3 * PANEL[0], PANEL[1]], &side_by_side(&host, &kernel, [LOOK, recover::START, found])?)?;
+    save(
+        &out,
+        [3 * PANEL[0], PANEL[1]],
+        &side_by_side(&host, &kernel, [LOOK, recover::START, found])?,
+    )?;
     println!("Target, start and result are in {}", std::path::absolute(&out)?.display());
     Ok(())
 }

@@ -26,14 +26,19 @@ pub(crate) fn recover(device: &Device, program: &Program) -> Result<Look> {
     let (start, mut history) = (Instant::now(), Vec::new());
     for step in 1..=STEPS {
         let (mut slopes, mut seeds) = (Look::default(), vec![1.0_f32; target.len()]);
-        gradient.launch(SIZE, args![&look, &mut slopes, &target, &mut losses, &mut seeds])?.wait()?;
+        gradient
+            .launch(SIZE, args![&look, &mut slopes, &target, &mut losses, &mut seeds])?
+            .wait()?;
         adam.descend(&mut look, &slopes, step);
         let loss = losses.iter().sum::<f32>() / losses.len() as f32;
         history.push(loss);
         show_progress(step, loss)?;
     }
     let (first, last) = (history[0], history[history.len() - 1]);
-    println!("{STEPS} steps in {:.1?}; the mean squared error fell from {first:.1e} to {last:.1e}", start.elapsed());
+    println!(
+        "{STEPS} steps in {:.1?}; the mean squared error fell from {first:.1e} to {last:.1e}",
+        start.elapsed()
+    );
     ensure!(last < first / 100.0, "gradient descent did not find the picture");
     Ok(look)
 }
@@ -49,12 +54,14 @@ impl Adam {
     fn descend(&mut self, look: &mut Look, slopes: &Look, step: i32) {
         const DECAY: [f32; 2] = [0.8, 0.9];
         let rate = 0.08 * (1.02 - step as f32 / STEPS as f32);
-        let moments = self.mean.as_flattened_mut().iter_mut().zip(self.mean_square.as_flattened_mut());
+        let moments =
+            self.mean.as_flattened_mut().iter_mut().zip(self.mean_square.as_flattened_mut());
         let numbers = look.as_flattened_mut().iter_mut().zip(slopes.as_flattened());
         for ((number, slope), (mean, square)) in numbers.zip(moments) {
             *mean = DECAY[0] * *mean + (1.0 - DECAY[0]) * slope;
             *square = DECAY[1] * *square + (1.0 - DECAY[1]) * slope * slope;
-            let [mean, square] = [*mean / (1.0 - DECAY[0].powi(step)), *square / (1.0 - DECAY[1].powi(step))];
+            let [mean, square] =
+                [*mean / (1.0 - DECAY[0].powi(step)), *square / (1.0 - DECAY[1].powi(step))];
             // Steps in the logarithm keep each number positive, and suit bright and dark alike.
             *number *= (-2.0 * rate * mean / (square.sqrt() + 1e-12)).exp();
         }
@@ -66,7 +73,11 @@ fn show_progress(step: i32, loss: f32) -> Result<()> {
     let mut out = std::io::stdout();
     if out.is_terminal() {
         let bar = "#".repeat(WIDTH * step as usize / STEPS as usize);
-        write!(out, "\r[{bar:WIDTH$}] step {step:3}, error {loss:.1e}{}", if step == STEPS { "\n" } else { " " })?;
+        write!(
+            out,
+            "\r[{bar:WIDTH$}] step {step:3}, error {loss:.1e}{}",
+            if step == STEPS { "\n" } else { " " }
+        )?;
     }
     Ok(out.flush()?)
 }

@@ -5,7 +5,10 @@ use kernelsmith::ad::kernel::{self, Options};
 use kernelsmith::{Arg, Device, Kernel, NdRange, args, check_gradient, opencl};
 
 fn compile(source: &str) -> Kernel {
-    opencl::compile("k.cl", source, &"-cl-std=CL2.0".parse().unwrap()).unwrap().sole_kernel().unwrap()
+    opencl::compile("k.cl", source, &"-cl-std=CL2.0".parse().unwrap())
+        .unwrap()
+        .sole_kernel()
+        .unwrap()
 }
 
 /// A kernel with `body` from line 2 on.
@@ -30,7 +33,14 @@ fn agrees(body: &str) {
     for device in ["sim", "cpu"] {
         let (x, mut y) = (ramp(24, 0.3), ramp(24, 1.1));
         let args = args![&x[..], 0.7, &mut y[..]];
-        let check = check_gradient(&Device::open(device).unwrap(), &kernel, groups(), args, &["x", "a", "y"]).unwrap();
+        let check = check_gradient(
+            &Device::open(device).unwrap(),
+            &kernel,
+            groups(),
+            args,
+            &["x", "a", "y"],
+        )
+        .unwrap();
         assert!(check.passes(), "on {device}:\n{check}");
     }
 }
@@ -122,10 +132,16 @@ fn a_sample_has_a_slope_in_its_coordinates() {
         }",
     );
     let texels = [1.0_f32, 4.0, 2.0, 8.0, 5.0, 7.0];
-    let layout = ImageLayout::new(ImageDim::D2, &[3, 2], ImageFormat::new(ChannelOrder::R, ChannelType::F32)).unwrap();
+    let layout = ImageLayout::new(
+        ImageDim::D2,
+        &[3, 2],
+        ImageFormat::new(ChannelOrder::R, ChannelType::F32),
+    )
+    .unwrap();
     let (at, mut y) = ([0.3_f32, 0.4, 0.95, 0.1], [0.0_f32; 2]);
     let args = args![layout.view(&texels), &at, &mut y];
-    let check = check_gradient(&Device::open("cpu").unwrap(), &kernel, 2, args, &["at", "y"]).unwrap();
+    let check =
+        check_gradient(&Device::open("cpu").unwrap(), &kernel, 2, args, &["at", "y"]).unwrap();
     assert!(check.passes(), "{check}");
 }
 
@@ -134,7 +150,11 @@ fn the_check_notices_a_jump() {
     let kernel = with_body("y[i] = floor(a * 10) + a;");
     let mut y = [0.0; 24];
     let args = args![Arg::Null, 0.7, &mut y];
-    assert!(!check_gradient(&Device::open("sim").unwrap(), &kernel, groups(), args, &["a", "y"]).unwrap().passes());
+    assert!(
+        !check_gradient(&Device::open("sim").unwrap(), &kernel, groups(), args, &["a", "y"])
+            .unwrap()
+            .passes()
+    );
 }
 
 #[track_caller]
@@ -160,14 +180,20 @@ fn split_kernels_compose_into_a_chain() {
         "for (int k = 0; k < 3; k++) y[i] = cos(y[i] * x[(i + k) % 24]);",
         "double loss = work_group_reduce_add(x[i] * x[i]); if (!me) y[i] = loss;",
     ];
-    let stages = stages.map(|body| kernel::split(&with_body(body), &["x", "y"], &Options::default()).unwrap());
+    let stages = stages
+        .map(|body| kernel::split(&with_body(body), &["x", "y"], &Options::default()).unwrap());
     assert_eq!(stages.each_ref().map(|stage| stage.tape_words), [Some(0), Some(4), Some(0)]);
-    let stages = stages.map(|stage| [stage.forward, stage.reverse].map(|kernel| cpu.compile(&kernel).unwrap()));
+    let stages = stages
+        .map(|stage| [stage.forward, stage.reverse].map(|kernel| cpu.compile(&kernel).unwrap()));
     let record = |x: &[f64]| {
         let (mut values, mut tapes) = (vec![x.to_vec()], Vec::new());
         for [forward, _] in &stages {
             let (mut y, mut tape) = (ramp(24, 1.1), [0_u64; 4 * 24]);
-            forward.launch(groups(), args![&values[tapes.len()][..], 0.7, &mut y[..], &mut tape]).unwrap().wait().unwrap();
+            forward
+                .launch(groups(), args![&values[tapes.len()][..], 0.7, &mut y[..], &mut tape])
+                .unwrap()
+                .wait()
+                .unwrap();
             values.push(y);
             tapes.push(tape);
         }
@@ -178,13 +204,22 @@ fn split_kernels_compose_into_a_chain() {
     let mut adjoint = vec![1.0; 24];
     for (stage, [_, reverse]) in stages.iter().enumerate().rev() {
         let (mut earlier, mut y) = (vec![0.0; 24], values.pop().unwrap());
-        let args = args![&values[stage][..], &mut earlier[..], 0.7, &mut y[..], &mut adjoint[..], &tapes[stage]];
+        let args = args![
+            &values[stage][..],
+            &mut earlier[..],
+            0.7,
+            &mut y[..],
+            &mut adjoint[..],
+            &tapes[stage]
+        ];
         reverse.launch(groups(), args).unwrap().wait().unwrap();
         adjoint = earlier;
     }
     assert_close(dot(&adjoint, &v), slope(&x, &v, |x| record(x).0[3].iter().sum()));
 
-    let error = stages[1][0].launch(groups(), args![&x[..], 0.7, &mut [0.0; 24], &mut [0_u64; 24]]).unwrap_err();
+    let error = stages[1][0]
+        .launch(groups(), args![&x[..], 0.7, &mut [0.0; 24], &mut [0_u64; 24]])
+        .unwrap_err();
     assert!(error.to_string().contains("the tape is too short"), "{error}");
 }
 
@@ -202,10 +237,18 @@ fn a_gradient_has_derivatives_too() {
     let (x, v, w) = (ramp(24, 0.3), ramp(24, 2.0), ramp(24, 2.5));
     let (mut d_x, mut product) = ([0.0; 24], [0.0; 24]);
     let (mut y, mut seed) = ([0.0; 24], [1.0; 24]);
-    second.launch(groups(), args![&x[..], &v[..], &mut d_x, &mut product, 0.7, &mut y, &mut seed]).unwrap().wait().unwrap();
+    second
+        .launch(groups(), args![&x[..], &v[..], &mut d_x, &mut product, 0.7, &mut y, &mut seed])
+        .unwrap()
+        .wait()
+        .unwrap();
     let along_w = |x: &[f64]| {
         let mut d_x = [0.0; 24];
-        first.launch(groups(), args![x, &mut d_x, 0.7, &mut [0.0; 24], &mut [1.0; 24]]).unwrap().wait().unwrap();
+        first
+            .launch(groups(), args![x, &mut d_x, 0.7, &mut [0.0; 24], &mut [1.0; 24]])
+            .unwrap()
+            .wait()
+            .unwrap();
         dot(&d_x, &w)
     };
     assert_close(dot(&product, &w), slope(&x, &v, along_w));
@@ -213,12 +256,16 @@ fn a_gradient_has_derivatives_too() {
 
 #[test]
 fn a_tape_that_does_not_fit_is_an_error() {
-    let primal = with_body("double t[2] = {x[i], 1};\n for (int s = 0; s < a; s++) t[s & 1] *= t[~s & 1];\n y[i] = t[0];");
+    let primal = with_body(
+        "double t[2] = {x[i], 1};\n for (int s = 0; s < a; s++) t[s & 1] *= t[~s & 1];\n y[i] = t[0];",
+    );
     let mut options = Options::default();
     options.tape_entries = 8;
     let gradient = kernel::reverse_with(&primal, &["x", "y"], &options).unwrap();
     let gradient = Device::open("cpu").unwrap().compile(&gradient).unwrap();
-    let launch = |rounds: f64, d_x: &mut [f64]| gradient.launch(1, args![&[2.0], d_x, rounds, &mut [0.0], &mut [1.0]]);
+    let launch = |rounds: f64, d_x: &mut [f64]| {
+        gradient.launch(1, args![&[2.0], d_x, rounds, &mut [0.0], &mut [1.0]])
+    };
     let mut d_x = [0.0];
     let error = launch(5.0, &mut d_x).unwrap_err().to_string();
     assert!(error.starts_with("k.cl:3:") && error.contains("more than 8 values"), "{error}");
@@ -229,10 +276,16 @@ fn a_tape_that_does_not_fit_is_an_error() {
 
 #[test]
 fn an_input_that_is_also_the_output_is_an_error() {
-    let gradient = kernel::reverse(&with_body("for (int s = 0; s < a; s++) y[i] = x[i] * x[i];"), &["x", "y"]).unwrap();
+    let gradient =
+        kernel::reverse(&with_body("for (int s = 0; s < a; s++) y[i] = x[i] * x[i];"), &["x", "y"])
+            .unwrap();
     let cpu = Device::open("cpu").unwrap();
     let both = cpu.buffer(&[2.0]).unwrap();
-    let error = cpu.compile(&gradient).unwrap().launch(1, args![&both, &mut [0.0], 2.0, &both, &mut [1.0]]).unwrap_err();
+    let error = cpu
+        .compile(&gradient)
+        .unwrap()
+        .launch(1, args![&both, &mut [0.0], 2.0, &both, &mut [1.0]])
+        .unwrap_err();
     assert!(error.to_string().contains("also passed as one that its adjoint reads"), "{error}");
 }
 
@@ -241,8 +294,16 @@ fn what_would_be_silently_wrong_is_refused() {
     for (body, active, message) in [
         ("y[i] = as_double(as_long(x[i]) + 1);", &["x", "y"][..], "gets here as plain bits"),
         ("y[i] = x[i]; barrier(3); y[i] += y[0];", &["x"], "make `y` active too"),
-        ("y[i] = atomic_fetch_add((volatile global atomic_double *)y, x[i]);", &["x", "y"], "order of the work-items"),
-        ("global const double *rows[2] = {x, y}; y[i] = rows[me][i];", &["x", "y"], "cannot be traced"),
+        (
+            "y[i] = atomic_fetch_add((volatile global atomic_double *)y, x[i]);",
+            &["x", "y"],
+            "order of the work-items",
+        ),
+        (
+            "global const double *rows[2] = {x, y}; y[i] = rows[me][i];",
+            &["x", "y"],
+            "cannot be traced",
+        ),
     ] {
         let error = kernel::reverse(&with_body(body), active).unwrap_err().to_string();
         assert!(error.starts_with("k.cl:2:") && error.contains(message), "{error}");

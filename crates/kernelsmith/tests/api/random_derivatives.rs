@@ -34,7 +34,8 @@ fn random_kernels_agree_in_both_modes() {
 fn generate(seed: u64) -> Kernel {
     let k = KernelBuilder::new("random");
     let (x, a, y) = (k.buffer("x"), k.scalar("a"), k.buffer_mut("y"));
-    let (id, own, shared) = (k.global_id(Axis::X), k.private_array("own", 3), k.local_array("shared", GROUP));
+    let (id, own, shared) =
+        (k.global_id(Axis::X), k.private_array("own", 3), k.local_array("shared", GROUP));
     let vars = [k.var(x.load(id)), k.var(a), k.var(y.load(id))];
     shared.store(k.local_id(Axis::X), vars[0]);
     k.barrier();
@@ -87,32 +88,49 @@ impl<'k> Generator<'k> {
             2 if place.is_uniform => {
                 let value = step(self.shared.load(self.index(place, GROUP)));
                 k.barrier();
-                k.when(self.index(place, 3).ne(0), || self.shared.store(k.local_id(Axis::X), value));
+                k.when(self.index(place, 3).ne(0), || {
+                    self.shared.store(k.local_id(Axis::X), value)
+                });
                 k.barrier();
             }
             3 if place.is_uniform => {
-                let (group, value) = (if self.below(2) == 0 { k.work_group() } else { *k.sub_group() }, self.float(place, 1));
-                var.set(0.1 * match self.below(3) {
-                    0 => group.sum(value),
-                    1 => group.exclusive_scan(Combine::Add, value),
-                    _ => group.broadcast(value, self.below(GROUP)),
-                });
+                let (group, value) = (
+                    if self.below(2) == 0 { k.work_group() } else { *k.sub_group() },
+                    self.float(place, 1),
+                );
+                var.set(
+                    0.1 * match self.below(3) {
+                        0 => group.sum(value),
+                        1 => group.exclusive_scan(Combine::Add, value),
+                        _ => group.broadcast(value, self.below(GROUP)),
+                    },
+                );
             }
             4 if let Some(around) = place.around => match self.below(2) {
                 0 => around.break_if(self.index(place, 7).eq(0)),
                 _ => around.continue_if(self.index(place, 3).eq(0)),
             },
-            6 => k.when(self.index(place, 2).eq(0), || self.statements(divergent)).otherwise(|| self.statements(divergent)),
+            6 => k
+                .when(self.index(place, 2).eq(0), || self.statements(divergent))
+                .otherwise(|| self.statements(divergent)),
             7 => _ = k.when(self.float(place, 1).gt(0.1234), || self.statements(divergent)),
             8 => {
                 let rounds = self.index(place, if place.depth == 0 { 50 } else { 4 });
                 // A long loop holds no other, so that its tape fits.
                 let depth = if place.depth == 0 { 3 } else { inner.depth };
-                k.for_loop(0, rounds, 1, |counter, around| self.statements(Place { counter, around: Some(around), depth, ..divergent }));
+                k.for_loop(0, rounds, 1, |counter, around| {
+                    self.statements(Place { counter, around: Some(around), depth, ..divergent })
+                });
             }
             9 => {
-                let rounds = if self.below(2) == 0 { k.val(1 + self.below(3)) } else { k.group_id(Axis::X) + 1 };
-                k.for_range(0, rounds, |counter| self.statements(Place { counter, around: None, ..inner }));
+                let rounds = if self.below(2) == 0 {
+                    k.val(1 + self.below(3))
+                } else {
+                    k.group_id(Axis::X) + 1
+                };
+                k.for_range(0, rounds, |counter| {
+                    self.statements(Place { counter, around: None, ..inner })
+                });
             }
             10 => {
                 let mut sum = k.var(0.0);
@@ -124,7 +142,8 @@ impl<'k> Generator<'k> {
     }
 
     fn index(&self, place: Place<'k>, end: u32) -> Val<'k, u32> {
-        (self.k.global_id(Axis::X) * self.below(8) + place.counter * self.below(3) + self.below(9)) % end
+        (self.k.global_id(Axis::X) * self.below(8) + place.counter * self.below(3) + self.below(9))
+            % end
     }
 
     fn float(&self, place: Place<'k>, depth: u32) -> Val<'k, f64> {

@@ -1,6 +1,8 @@
 //! Kernels from the typed builder, against the same computation in Rust.
 
-use kernelsmith::abi::{Addressing, Filter, ImageAccess, ImageDim, ImageFormat, ImageLayout, Printer, Sampler};
+use kernelsmith::abi::{
+    Addressing, Filter, ImageAccess, ImageDim, ImageFormat, ImageLayout, Printer, Sampler,
+};
 use kernelsmith::builtins::typed::*;
 use kernelsmith::ir::kernel::Combine;
 use kernelsmith::typed::{Number, Val};
@@ -30,7 +32,8 @@ fn map<T: Number + Element, U: Number + Element + Default>(
 fn integers_follow_rust() {
     let got = map(INTS, |k, x| {
         let u = x.cast::<u32>();
-        let signed = k.val([x / 3 + x % 5, x >> 34, x.min(5).signum(), x.cast::<i8>().cast::<i32>()]);
+        let signed =
+            k.val([x / 3 + x % 5, x >> 34, x.min(5).signum(), x.cast::<i8>().cast::<i32>()]);
         let unsigned = k.val([u / 3 + u % 5, u >> 34, 1 << u, u.lt(9).cast::<u32>() | !u.max(9)]);
         signed ^ unsigned.cast::<i32>()
     });
@@ -47,7 +50,12 @@ fn integers_follow_rust() {
 fn integer_builtins_follow_rust() {
     let got = map(INTS, |k, x| {
         let bits = x.leading_zeros() + 100 * x.count_ones() + 10000 * x.trailing_zeros();
-        let sums = [x.saturating_add(9), x.saturating_sub(9), x.abs_diff(5).cast::<i32>(), x.mul_high(1 << 30)];
+        let sums = [
+            x.saturating_add(9),
+            x.saturating_sub(9),
+            x.abs_diff(5).cast::<i32>(),
+            x.mul_high(1 << 30),
+        ];
         k.val(sums) ^ k.val([bits, x.rotate_right(3), x.reverse_bits(), x.extract_bits(2, 4)])
     });
     let wanted = INTS.map(|x| {
@@ -66,22 +74,44 @@ fn integer_builtins_follow_rust() {
 fn casts_saturate_and_round() {
     let got = map(FLOATS, |k, x| {
         let even = x.convert::<i32>(Rounding::NearestEven);
-        k.val([x.cast::<i32>(), x.cast::<u8>().cast::<i32>(), even, x.convert::<i32>(Rounding::Down)])
+        k.val([
+            x.cast::<i32>(),
+            x.cast::<u8>().cast::<i32>(),
+            even,
+            x.convert::<i32>(Rounding::Down),
+        ])
     });
-    assert_eq!(got, FLOATS.map(|x| [x as i32, (x as u8).into(), x.round_ties_even() as i32, x.floor() as i32]));
+    assert_eq!(
+        got,
+        FLOATS.map(|x| [x as i32, (x as u8).into(), x.round_ties_even() as i32, x.floor() as i32])
+    );
 }
 
 #[test]
 fn math_follows_rust() {
     let got = map(FLOATS, |k, x| {
         let v = k.val((x, 1.0, 2.0));
-        let geometry = (2.0 * v).length() + v.cross([0.0, 1.0, 0.0]).dot(x.signum() * v.swizzle([1, 1, 0]));
-        k.val([x.abs().ln_1p().lerp(x.atan2(2.0), 0.25), (x % 7.0).powi(3), x.fract().exp_m1(), geometry])
+        let geometry =
+            (2.0 * v).length() + v.cross([0.0, 1.0, 0.0]).dot(x.signum() * v.swizzle([1, 1, 0]));
+        k.val([
+            x.abs().ln_1p().lerp(x.atan2(2.0), 0.25),
+            (x % 7.0).powi(3),
+            x.fract().exp_m1(),
+            geometry,
+        ])
     });
     for (got, x) in got.into_iter().zip(FLOATS) {
         let geometry = 2.0 * (x * x + 5.0).sqrt() + x.signum() * (x * x - 2.0);
-        let wanted = [0.75 * x.abs().ln_1p() + 0.25 * x.atan2(2.0), (x % 7.0).powi(3), x.fract().exp_m1(), geometry];
-        assert!((0..4).all(|i| (got[i] - wanted[i]).abs() <= 1e-5 * wanted[i].abs()), "{got:?} {wanted:?}");
+        let wanted = [
+            0.75 * x.abs().ln_1p() + 0.25 * x.atan2(2.0),
+            (x % 7.0).powi(3),
+            x.fract().exp_m1(),
+            geometry,
+        ];
+        assert!(
+            (0..4).all(|i| (got[i] - wanted[i]).abs() <= 1e-5 * wanted[i].abs()),
+            "{got:?} {wanted:?}"
+        );
     }
 }
 
@@ -89,10 +119,13 @@ fn math_follows_rust() {
 fn control_flow_follows_rust() {
     let got = map(INTS, |k, x| {
         let (mut n, mut steps) = (k.var(x & 63), k.var(0));
-        k.while_loop(|| n.gt(1), |_| {
-            k.when((n % 2).eq(0), || n /= 2).otherwise(|| n.set(3 * n + 1));
-            steps += 1;
-        });
+        k.while_loop(
+            move || n.gt(1),
+            |_| {
+                k.when((n % 2).eq(0), || n /= 2).otherwise(|| n.set(3 * n + 1));
+                steps += 1;
+            },
+        );
         k.for_loop(i32::MAX - 9, i32::MAX, 4, |i, outer| {
             outer.continue_if(i.eq(x));
             k.for_range(0, 9, |j| {
@@ -117,7 +150,11 @@ fn control_flow_follows_rust() {
 #[test]
 fn a_group_shares_memory_and_values() {
     let got = map([3_u32, 1, 4, 1, 5, 9, 2, 6], |k, x| {
-        let (bins, own, lane) = (k.local_array::<u32>("bins", 2), k.private_array::<u32>("own", 4), k.local_id(Axis::X));
+        let (bins, own, lane) = (
+            k.local_array::<u32>("bins", 2),
+            k.private_array::<u32>("own", 4),
+            k.local_id(Axis::X),
+        );
         bins.copy_in_group(0, k.constant_array("start", &[0, 100, 200]), 1, 2);
         bins.atomic(x % 2).fetch_add(x);
         k.barrier();
@@ -138,9 +175,14 @@ fn faults_name_the_rust_line() {
     let kernel = k.finish().unwrap();
     for device in ["sim", "cpu"] {
         let compiled = Device::open(device).unwrap().compile(&kernel).unwrap();
-        for (i, line, text) in [(1_u32, line, "one is not allowed"), (2, line + 1, "out-of-bounds write")] {
+        for (i, line, text) in
+            [(1_u32, line, "one is not allowed"), (2, line + 1, "out-of-bounds write")]
+        {
             let error = compiled.launch(1, args![&mut [0; 2], i]).unwrap_err().to_string();
-            assert!(error.contains(&format!("typed.rs:{line}:")) && error.contains(text), "{error}");
+            assert!(
+                error.contains(&format!("typed.rs:{line}:")) && error.contains(text),
+                "{error}"
+            );
         }
     }
 }
@@ -154,7 +196,8 @@ fn images_are_sampled_and_printed() {
     k.printf("%s %d %.1v2hlf\n", &[&"width", &picture.size().x().cast::<i8>(), &texels]);
     let (sender, printed) = std::sync::mpsc::channel();
     let printer = Printer::new(move |text: &[u8]| sender.send(text.to_vec()).unwrap());
-    let compiled = Device::open("cpu").unwrap().with_printer(printer).compile(&k.finish().unwrap()).unwrap();
+    let compiled =
+        Device::open("cpu").unwrap().with_printer(printer).compile(&k.finish().unwrap()).unwrap();
     let layout = ImageLayout::new(ImageDim::D2, &[2, 1], ImageFormat::R32F).unwrap();
     compiled.launch(1, args![layout.view(&[1.0_f32, 2.0])]).unwrap().wait().unwrap();
     assert_eq!(printed.try_iter().flatten().collect::<Vec<_>>(), b"width 2 1.5,2.0\n");

@@ -6,7 +6,7 @@
 use super::objects::{Objects, Size};
 use super::provenance::{Place, Provenance};
 use crate::analysis::Cfg;
-use crate::{Atomic, Op, Ordering, Scope, Builder, Function, Inst, InstKind, Value};
+use crate::{Atomic, Builder, Function, Inst, InstKind, Op, Ordering, Scope, Value};
 
 /// A range of memory that an instruction touches. A copy has two.
 pub(super) struct Access<'m> {
@@ -48,8 +48,8 @@ pub(super) fn collect<'m>(
         let (place, bytes) = (provenance.place(pointer), ty.store_size());
         let (known, is_atomic) = (known_alignment(&place, objects), how.atomic.is_some());
         if !inst.is_call() {
- inst.set_align(if is_atomic { bytes as u32 } else { known.min(how.align) });
-}
+            inst.set_align(if is_atomic { bytes as u32 } else { known.min(how.align) });
+        }
         let may_be_misaligned = is_atomic && u64::from(known) < bytes;
         let bytes = kernel.module().i64().const_int(bytes);
         accesses.push(Access { inst, pointer, place, bytes, writes, may_be_misaligned });
