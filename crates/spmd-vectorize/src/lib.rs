@@ -114,7 +114,7 @@ pub fn vectorize(module: &mut Module, options: &Options) -> Result<Vectorized> {
     let mut layout = layout::place_variables(kernel, width)?;
     ids::lower(kernel, width, &layout);
     let split = regions::split(kernel);
-    module.run_passes(regions::NORMALIZE)?;
+    regions::normalize(module)?;
 
     entry::build(module, &split, options, &mut layout, &mut remarks)?;
     module.run_passes("function(mem2reg,instsimplify,adce,simplifycfg),globaldce")?;

@@ -5,14 +5,10 @@
 //! parameters and the values that are live at its start. Where it reaches a barrier, it *yields*:
 //! it calls `spmd.yield.n` with the values that region `n` takes, and returns.
 
+use ir_core::analysis::{Cfg, Dominators, Loops};
 use ir_core::transform::{CloneMap, clone_blocks};
-use ir_core::{Block, Builder, Function, Inst, Module, Op, Value};
+use ir_core::{Block, Builder, Function, Inst, Module, Op, Result, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
-
-/// Gives each region the form that the emitter needs. A region that starts inside a loop can be
-/// irreducible even if the kernel is not.
-pub(crate) const NORMALIZE: &str =
-    "function(mem2reg,adce,lower-switch,unreachableblockelim,fix-irreducible,loop-simplify,lcssa)";
 
 /// The most instructions to repeat after a barrier, rather than keep their result.
 const RECOMPUTE_LIMIT: usize = 20;
@@ -67,6 +63,22 @@ pub(crate) fn split(kernel: Function<'_>) -> Split {
     kernel.erase();
     regions[0].set_debug_scope(scope);
     Split { kernel_params, live, value_count: variables.len() }
+}
+
+/// Gives each region the form that the emitter needs. A region that starts inside a loop can be
+/// irreducible even if the kernel is not.
+pub(crate) fn normalize(module: &mut Module) -> Result<()> {
+    module.run_passes("function(mem2reg,adce,lower-switch,unreachableblockelim)")?;
+    let is_irreducible = |function: Function<'_>| {
+        let cfg = Cfg::new(function);
+        !Loops::new(&cfg, &Dominators::new(&cfg)).is_reducible()
+    };
+    // LLVM 22's `fix-irreducible` loses a phi's value where one block branches to two entries of
+    // its cycle. Without critical edges, none does.
+    if module.functions().into_iter().filter(|f| f.is_defined()).any(is_irreducible) {
+        module.run_passes("function(break-crit-edges,fix-irreducible)")?;
+    }
+    module.run_passes("function(loop-simplify,lcssa)")
 }
 
 /// Puts each barrier in a block of its own, whose successor has no other predecessor.

@@ -30,7 +30,6 @@ enum Stop {
     OutOfSteps,
 }
 
-#[expect(clippy::vec_box, reason = "they move in and out of `Progress`")]
 type Spares = Vec<Box<Thread>>;
 
 impl<'k> Machine<'k> {
