@@ -11,6 +11,8 @@ use crate::rules::{Formula, OpRule};
 /// Marks a call whose result carries no derivative, whatever its callee.
 pub(crate) const INACTIVE: &str = "enzyme_inactive";
 
+pub(crate) const NEVER_RETURNS: &str = "never returns";
+
 /// The meaning of a call.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[doc(alias = "attributeKnownFunctions")]
@@ -36,6 +38,8 @@ pub(crate) enum Callee<'m> {
     Observes,
     /// May write memory, but no derivative flows through it.
     Inactive,
+    /// Is inactive, but may repoint the `std::string`s that are its first so many arguments.
+    Text(usize),
     /// Has a user's forward rule.
     Forward(Function<'m>),
     /// Has a user's augmented and reverse rules.
@@ -150,7 +154,12 @@ impl<'m> Callee<'m> {
             _ if words(OBSERVERS).any(|word| word == name) => Some(Self::Observes),
             _ if words(WRITERS).any(|word| word == name) => Some(Self::Inactive),
             _ if starts(&["_ZNSt7__cxx1112basic_stringIc", "_ZNKSt7__cxx1112basic_stringIc"]) => {
-                Some(Self::Inactive)
+                let takes_another = name.ends_with("RS4_") || name.ends_with("OS4_");
+                Some(Self::Text(if name.contains("_S_") {
+                    0
+                } else {
+                    1 + usize::from(takes_another)
+                }))
             }
             _ => {
                 let hint = hints.into_iter().find(|(hint, _)| name.contains(hint));
@@ -172,6 +181,7 @@ impl<'m> Callee<'m> {
             }
             Self::Free { block } => pointer_at(block),
             Self::Hint(_) => pointer_at(0),
+            Self::Text(strings) => (0..strings).all(pointer_at),
             _ => true,
         }
     }
@@ -197,7 +207,7 @@ pub(crate) fn obstacle(function: Function<'_>) -> Option<&'static str> {
     let cfg = Cfg::new(function);
     let returning = returning_blocks(&cfg);
     if returning.first() != Some(&true) {
-        return Some("never returns");
+        return Some(NEVER_RETURNS);
     }
     for (block, returns) in cfg.blocks().iter().zip(returning) {
         for inst in block.insts() {

@@ -63,3 +63,14 @@ int check(Function *f, void (*gradient)(double *, double *, int),
     free(x), free(dx);
     return wrong ? 1 : total == 0 ? 2 : 0;
 }
+
+/* The tested program's `main`, at each optimisation level that it was compiled at. */
+__attribute__((weak)) extern int main0(int, char **), main1(int, char **), main2(int, char **),
+    main3(int, char **);
+
+int main(int count, char **words) {
+    int (*mains[])(int, char **) = {main0, main1, main2, main3};
+    for (int level = 0; level < 4; level++)
+        if (mains[level] && mains[level](count, words)) return printf("at -O%d\n", level), 1;
+    return 0;
+}

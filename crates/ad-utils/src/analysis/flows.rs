@@ -313,6 +313,18 @@ impl<'m> Solver<'m> {
                 if holds_pointer(value.ty()) {
                     self.aim(value, UNKNOWN);
                 }
+                if let Callee::Text(strings) = callee {
+                    let (value, layout) =
+                        (self.memory.nodes.len(), Layout::filled(Kind::Pointer, 8));
+                    self.memory
+                        .nodes
+                        .push(Node { layout, targets: vec![Target::start_of(UNKNOWN)] });
+                    self.flows.extend(args[..strings].iter().map(|&pointer| Flow::Holds {
+                        pointer,
+                        offset: 0,
+                        value,
+                    }));
+                }
                 for (index, &arg) in args.iter().enumerate() {
                     if integer_math {
                         self.mark(arg, Kind::Integer);

@@ -140,7 +140,10 @@ fn writers<'m>(facts: &Facts<'m>) -> (Vec<Touch<'m>>, Vec<Inst<'m>>) {
                     }
                 }
             }
-            (Some(Callee::Inactive | Callee::Unknown | Callee::Reverse(..)), _) => {
+            (
+                Some(Callee::Inactive | Callee::Text(_) | Callee::Unknown | Callee::Reverse(..)),
+                _,
+            ) => {
                 if MemoryEffects::of_call(inst).writes {
                     clobbers.push(inst);
                 }

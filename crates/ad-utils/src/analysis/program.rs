@@ -4,7 +4,7 @@ use ir_core::analysis::Cfg;
 use ir_core::{Function, Inst, InstKind, Value};
 use rustc_hash::FxHashMap;
 
-use crate::known::{Callee, obstacle};
+use crate::known::{Callee, NEVER_RETURNS, obstacle};
 use crate::registry::Registry;
 use crate::rules::Formula;
 
@@ -46,19 +46,23 @@ pub(crate) struct Program<'m> {
 impl<'m> Program<'m> {
     pub(crate) fn new(root: Function<'m>, registry: &Registry, reverse: bool) -> Self {
         let (mut bodies, mut callees) = (Vec::new(), FxHashMap::default());
-        let mut usable = FxHashMap::from_iter([(root, true)]);
+        let mut obstacles = FxHashMap::from_iter([(root, None)]);
         let mut functions = vec![root];
         while let Some(&function) = functions.get(bodies.len()) {
             let body = Body::new(function);
             for &call in body.insts.iter().filter(|inst| inst.is_call()) {
                 let mut callee = Callee::of(call, registry, reverse);
                 if let Callee::Defined(function) = callee {
-                    let usable = *usable.entry(function).or_insert_with(|| {
-                        let usable = obstacle(function).is_none();
-                        functions.extend(usable.then_some(function));
-                        usable
+                    let obstacle = *obstacles.entry(function).or_insert_with(|| {
+                        let obstacle = obstacle(function);
+                        functions.extend(obstacle.is_none().then_some(function));
+                        obstacle
                     });
-                    callee = if usable { callee } else { Callee::Unknown };
+                    callee = match obstacle {
+                        None => callee,
+                        Some(NEVER_RETURNS) => Callee::Observes,
+                        Some(_) => Callee::Unknown,
+                    };
                 }
                 callees.insert(call, callee);
             }

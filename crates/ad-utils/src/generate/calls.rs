@@ -34,6 +34,18 @@ impl<'m> Sweep<'_, 'm> {
             }
             Callee::Free { block } => return Ok(self.free(b, call, block)),
             Callee::Copy | Callee::Fill => return Ok(self.copy(b, call, callee == Callee::Copy)),
+            Callee::Text(strings) => {
+                // The characters may have moved to memory without a shadow.
+                for &string in
+                    args[..strings].iter().filter(|&&arg| cx.facts.has_shadow_address(arg))
+                {
+                    let characters = b.load(string.ty(), string);
+                    lanes.clone().for_each(|lane| {
+                        b.store(self.shadow_place(b, string, string.ty(), lane), characters)
+                    });
+                }
+                return Ok(());
+            }
             Callee::Links(_) => {
                 let Some(&first) = args.iter().find(|&&arg| cx.facts.has_shadow_address(arg))
                 else {

@@ -106,6 +106,9 @@ fn check<'m>(cx: &Context<'_, 'm>, inst: Inst<'m>) -> Result<()> {
                 shadowing => shadowing == Shadowing::Sometimes,
             }
         }
+        (Some(Callee::Text(strings)), _) => {
+            args[..strings].iter().any(|&arg| facts.has_shadow_address(arg))
+        }
         (Some(Callee::Forward(_)), _) => {
             facts.activities.ruled.contains(&inst) && args.iter().any(|arg| arg.ty().is_pointer())
         }

@@ -173,7 +173,10 @@ fn try_candidates(call: Inst<'_>) -> bool {
             merged.add_incoming(call, no);
         }
     }
-    if !candidates.is_empty() {
+    // A pointer that is tested for null may always be null, as the drop function of plain data is.
+    let is_tested =
+        callee.inst_users().iter().any(|user| matches!(user.kind(), InstKind::ICmp { .. }));
+    if is_tested || !candidates.is_empty() {
         call.attributes().set_string(LAST_RESORT, "");
     }
     !candidates.is_empty()

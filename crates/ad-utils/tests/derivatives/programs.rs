@@ -31,14 +31,16 @@ fn check_folder(folder: &str, sample: usize) -> usize {
         let allowed = |level: &u32| {
             levels.as_ref().map_or(true, |levels| levels.contains(&level.to_string()))
         };
-        cases.extend(
-            (0..4).filter(wanted).filter(allowed).map(|level| (name, level, is_trap || is_full())),
-        );
+        let levels: Vec<_> = (0..4).filter(wanted).filter(allowed).collect();
+        cases.extend((!levels.is_empty()).then_some((name, levels, is_trap || is_full())));
     }
-    check_all(&cases, |&(name, level, watched)| {
-        let module = compile(&test_file(folder).join(name), level)?;
-        let program = Program::new(module, &Options::default(), level)?;
-        if watched { program.run_under_valgrind() } else { program.run().map(drop) }
+    check_all(&cases, |(name, levels, watched)| {
+        let at = |&level: &u32| Ok((compile(&test_file(folder).join(name), level)?, level));
+        let modules = levels.iter().map(at).collect::<anyhow::Result<_>>()?;
+        let program = Program::joined(modules, &Options::default())?;
+        if *watched { program.run_under_valgrind() } else { program.run().map(drop) }?;
+        println!("{name} passes at {levels:?}");
+        Ok(())
     });
     names.len()
 }

@@ -8,6 +8,7 @@ use std::sync::{LazyLock, Mutex};
 use ad_utils::Options;
 use anyhow::{Context, Result, ensure};
 use ir_core::Module;
+use ir_core::transform::internalize;
 use tempfile::TempDir;
 
 pub(crate) fn is_full() -> bool {
@@ -75,7 +76,12 @@ pub(crate) struct Program(TempDir);
 
 impl Program {
     /// Differentiates a module, and links it with the judge.
-    pub(crate) fn new(mut module: Module, options: &Options, level: u32) -> Result<Self> {
+    pub(crate) fn new(module: Module, options: &Options, level: u32) -> Result<Self> {
+        Self::joined(vec![(module, level)], options)
+    }
+
+    /// One program that runs the `main` of each module, since valgrind is slow to start.
+    pub(crate) fn joined(modules: Vec<(Module, u32)>, options: &Options) -> Result<Self> {
         static JUDGE: LazyLock<Vec<u8>> = LazyLock::new(|| {
             succeed(clang().args(["-O1", "-c", "-o", "-"]).arg(test_file("judge.c"))).unwrap()
         });
@@ -87,19 +93,22 @@ impl Program {
                 .find(|path| path.extension().is_some_and(|e| e == "so"))
                 .unwrap()
         });
-        ad_utils::differentiate(&mut module, options)?;
-
-        let (folder, text) = (TempDir::new()?, module.to_string());
-        std::fs::write(folder.path().join("program.ll"), &text)?;
+        let (folder, mut link, mut text) = (TempDir::new()?, clang(), String::new());
+        for (mut module, level) in modules {
+            ad_utils::differentiate(&mut module, options)
+                .with_context(|| format!("at -O{level}"))?;
+            internalize(&module, |name| name != "main" && !name.starts_with("llvm."));
+            module.function("main").context("there is no main")?.set_name(&format!("main{level}"));
+            text = module.to_string();
+            let file = folder.path().join(format!("{level}.ll"));
+            std::fs::write(&file, &text)?;
+            succeed(
+                clang().current_dir(&folder).args(["-c", "-w", &format!("-O{level}")]).arg(file),
+            )?;
+            link.arg(format!("{level}.o"));
+        }
         std::fs::write(folder.path().join("judge.o"), &*JUDGE)?;
-        let mut link = clang();
-        link.current_dir(&folder).args([
-            "program.ll",
-            "judge.o",
-            "-w",
-            "-lm",
-            &format!("-O{level}"),
-        ]);
+        link.current_dir(&folder).args(["judge.o", "-lm"]);
         // valgrind cannot read all of the latest debug information.
         link.arg("-Wl,--strip-debug");
         if text.contains("rustc version") {
@@ -119,6 +128,7 @@ impl Program {
     pub(crate) fn run_under_valgrind(&self) -> Result<()> {
         let options = [
             "-q",
+            "--read-inline-info=no",
             "--error-exitcode=99",
             "--leak-check=full",
             "--errors-for-leak-kinds=definite,indirect",
