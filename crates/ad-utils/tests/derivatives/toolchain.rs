@@ -7,8 +7,8 @@ use std::sync::{LazyLock, Mutex};
 
 use ad_utils::Options;
 use anyhow::{Context, Result, ensure};
-use ir_core::Module;
 use ir_core::transform::internalize;
+use ir_core::{Linkage, Module};
 use tempfile::TempDir;
 
 pub(crate) fn is_full() -> bool {
@@ -97,7 +97,14 @@ impl Program {
         for (mut module, level) in modules {
             ad_utils::differentiate(&mut module, options)
                 .with_context(|| format!("at -O{level}"))?;
-            internalize(&module, |name| name != "main" && !name.starts_with("llvm."));
+            // The linker merges inline functions by itself.
+            let linkage = |name: &str| {
+                module
+                    .function(name)
+                    .map(|f| f.linkage())
+                    .or(module.global(name).map(|g| g.linkage()))
+            };
+            internalize(&module, |name| name != "main" && linkage(name) == Some(Linkage::External));
             module.function("main").context("there is no main")?.set_name(&format!("main{level}"));
             text = module.to_string();
             let file = folder.path().join(format!("{level}.ll"));

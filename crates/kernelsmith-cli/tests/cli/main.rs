@@ -1,6 +1,7 @@
 //! Runs the `kernelsmith` binary as a user would.
 
 mod commands;
+mod derivatives;
 mod images;
 mod mistakes;
 mod outputs;
