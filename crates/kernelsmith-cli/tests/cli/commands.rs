@@ -81,6 +81,20 @@ fn build_writes_an_object_and_its_description_for_any_isa() {
 }
 
 #[test]
+fn build_writes_a_header_that_chooses_among_isas() {
+    let sandbox = Sandbox::new(SCALE);
+    let build = "build k.cl --kernel scale --target cpu -o k.o";
+    sandbox.succeeds(&format!("{build} --arch x64,AVX2"));
+    sandbox.succeeds(&format!("{build} --arch all --large-ids --header all.h"));
+    let [two, all] = ["k.o.h", "all.h"].map(|name| String::from_utf8(sandbox.read(name)).unwrap());
+    assert!(two.contains("ks_entry scale_AVX2;\nks_entry scale_x64;\n"));
+    assert!(two.contains("| KS_SMALL_IDS") && !all.contains("| KS_SMALL_IDS"));
+    assert_eq!(all.matches("ks_entry scale_").count(), 5);
+    sandbox.refuses(&format!("{build} --header k.o"), &["a file of its own"]);
+    sandbox.refuses(&format!("{build} --arch all --emit asm"), &["one ISA at a time"]);
+}
+
+#[test]
 fn devices_lists_the_default_first() {
     let sandbox = Sandbox::new("");
     let listing = sandbox.succeeds("devices");

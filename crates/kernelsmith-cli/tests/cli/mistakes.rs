@@ -40,12 +40,19 @@ fn wrong_usage_has_status_two() {
 }
 
 #[test]
+fn a_wild_access_in_unchecked_code_names_its_line() {
+    let sandbox =
+        Sandbox::new("kernel void k(global int *out) {\n  out[get_global_id(0) + 10000] = 1;\n}");
+    sandbox.refuses("run k.cl --global 64 --arg out=zeros:4", &["k.cl:2:", "invalid write"]);
+}
+
+#[test]
 fn a_wild_access_is_an_error_in_every_mode() {
     let sandbox = Sandbox::new("kernel void k(global int *out, long at) {\n  out[at] = 1;\n}");
     sandbox.write("old.npy", "old");
     let run = "run k.cl --global 1 --arg out=zeros:4 --out out=old.npy";
     // The first of these ends in the guard pages just after the buffer.
-    sandbox.refuses(&format!("{run} --arg at=10000"), &["--device sim"]);
+    sandbox.refuses(&format!("{run} --arg at=10000"), &["invalid write", "--device sim"]);
     sandbox.refuses(&format!("{run} --arg at=1000000000000000"), &["--device sim"]);
     sandbox.refuses(&format!("{run} --arg at=4 --checked"), &["k.cl:2:", "index 4 of `out`"]);
     sandbox.refuses(&format!("{run} --arg at=4 --device sim"), &["k.cl:2:", "`out`"]);
