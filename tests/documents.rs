@@ -7,3 +7,7 @@ struct Readme;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/devices.md")]
 struct Devices;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/kernel-builder.md")]
+struct KernelBuilder;

@@ -7,7 +7,10 @@
 use ir_core::abi::{FaultKind, FaultSite};
 use ir_core::analysis::LoopId;
 use ir_core::kernel::{Combine, Effects, Group, WorkItem};
-use ir_core::{AddressSpace, Axis, BinaryOp, Builder, Inst, InstKind, Op, RmwOp, SourceLoc, Value};
+use ir_core::{
+    AddressSpace, Atomic, Axis, BinaryOp, Builder, Inst, InstKind, Linkage, Op, Ordering, RmwOp,
+    Scope, SourceLoc, Value,
+};
 use rustc_hash::FxHashSet;
 
 use super::collectives;
@@ -15,6 +18,7 @@ use super::linearize::DERIVATIVE_FLAGS;
 use super::memory::{is_in, read_pointer, roots, written_pointer};
 use super::plan::Plan;
 use super::sweep::{Pass, Sweep, Variable};
+use super::trips::is_inside;
 
 /// The fences of a barrier that orders local memory.
 const LOCAL_FENCE: u32 = 1;
@@ -126,13 +130,30 @@ fn give_up_on_overflow(sweep: &mut Sweep<'_, '_>) {
     for (index, tape) in plan.tapes.iter().enumerate() {
         let Some(first) = tape.may_overflow else { continue };
         let own = sweep.get(Variable::Position(index));
-        let used = if meets { b.op(Op::Reduce(Group::Work, Combine::UMax), &[own]) } else { own };
+        let overflows =
+            if meets { in_any_of_group(b, b.ugt(own, tape.len)) } else { b.ugt(own, tape.len) };
         let message = format!(
             "the adjoint has to remember more than {} values that are read here; differentiate with more tape entries",
             tape.len
         );
-        give_up_if(b, b.ugt(used, tape.len), &message, first.source_loc());
+        give_up_if(b, overflows, &message, first.source_loc());
     }
+}
+
+/// Whether `cond` holds anywhere in the work-group, all of which gets here once. A reduction would
+/// say the same, but would hold the CPU's vectors to the width of a sub-group.
+fn in_any_of_group<'m>(b: &Builder<'m>, cond: Value<'m>) -> Value<'m> {
+    let (module, int) = (b.module(), b.module().i32());
+    let flag = module.add_global("overflow", int, AddressSpace::Local);
+    flag.set_initializer(int.undef());
+    flag.set_linkage(Linkage::Internal);
+    let barrier = || b.op(Op::Barrier(Group::Work), &[int.const_int(LOCAL_FENCE)]);
+    b.when(b.eq(collectives::linear_id(b, Group::Work), 0), || b.store(*flag, int.zero()));
+    barrier();
+    let atomic = Atomic { ordering: Ordering::Relaxed, scope: Scope::WorkGroup };
+    b.when(cond, || _ = b.atomic_rmw(RmwOp::Or, *flag, int.const_int(1), atomic));
+    barrier();
+    b.ne(b.load(int, *flag), 0)
 }
 
 /// Emits a fault, and ends the work-item, if `cond` holds.
@@ -200,14 +221,18 @@ impl<'m> Backward<'_, 'm> {
 
     fn rounds(&mut self, id: LoopId) {
         let (b, plan) = (self.sweep.b, self.sweep.plan);
-        let last = self.sweep.get(Variable::LastRound(id));
+        let last = self.sweep.last_round(id);
         let is_in_step = plan.rounds[&id].is_in_step;
         let first =
             if is_in_step { b.op(Op::Reduce(Group::Sub, Combine::UMax), &[last]) } else { last };
-        let own =
-            plan.loops[id].blocks.iter().filter(|&&block| plan.loops.innermost(block) == Some(id));
-        let mut linear: Vec<_> = own.flat_map(|&block| plan.cfg.blocks()[block].insts()).collect();
+        let cycle = &plan.loops[id];
+        let mut linear: Vec<_> =
+            cycle.blocks.iter().flat_map(|&block| plan.cfg.blocks()[block].insts()).collect();
         linear.retain(|inst| plan.linear.contains(inst) && inst.ty().is_float());
+        // What is used after the loop comes into the last round with an adjoint already.
+        let (exported, internal): (Vec<_>, Vec<_>) = linear.into_iter().partition(|inst| {
+            inst.inst_users().into_iter().any(|user| !is_inside(*user, cycle, &plan.cfg))
+        });
         let header = plan.cfg.blocks()[plan.loops[id].header];
         let carried: Vec<_> =
             header.phis().into_iter().filter(|phi| plan.linear.contains(phi)).collect();
@@ -217,6 +242,7 @@ impl<'m> Backward<'_, 'm> {
             let takes_part =
                 if is_in_step { b.ule(round[0], last) } else { b.module().const_bool(true) };
             b.when(takes_part, || {
+                internal.iter().for_each(|&inst| self.sweep.clear(Variable::Adjoint(inst)));
                 self.sweep.return_to(id, round[0], stack);
                 self.sweep.run(Pass::Replay(id));
                 self.scope(Some(id));
@@ -224,7 +250,7 @@ impl<'m> Backward<'_, 'm> {
                     let adjoint = self.sweep.get(Variable::Adjoint(phi));
                     self.sweep.set(Variable::Carried(phi), adjoint);
                 }
-                linear.iter().for_each(|&inst| self.sweep.clear(Variable::Adjoint(inst)));
+                exported.iter().for_each(|&inst| self.sweep.clear(Variable::Adjoint(inst)));
             });
             (b.ne(round[0], 0), vec![b.sub(round[0], 1)])
         });

@@ -10,6 +10,7 @@ use ir_core::Value;
 use ir_core::analysis::LoopId;
 
 use super::sweep::{Pass, Sweep, Variable};
+use super::trips::simple_bounds;
 
 /// The number of rounds in a row whose states are all kept.
 const DENSE: u64 = 32;
@@ -68,6 +69,20 @@ impl<'m> Sweep<'_, 'm> {
         self.set(Variable::LastRound(id), round);
         // Late rounds all go to the first place of the stack, which is not in use yet.
         self.save(id, if self.all_kept(id).is_some() { round } else { self.b.umin(round, DENSE) });
+    }
+
+    /// The number of the loop's last round. Where it can, this works it out from the loop's bounds:
+    /// a count that only some work-items made would look to a vectorizer as if they disagreed.
+    pub(super) fn last_round(&mut self, id: LoopId) -> Value<'m> {
+        let (b, plan) = (self.b, self.plan);
+        let Some((start, pred, end)) = simple_bounds(&plan.loops[id], &plan.cfg) else {
+            return self.get(Variable::LastRound(id));
+        };
+        let (start, end) = (self.value(start), self.value(end));
+        b.convert_unsigned(
+            b.select(b.icmp(pred, start, end), b.sub(end, start), 0),
+            b.module().i32(),
+        )
     }
 
     /// Begins a backward sweep over a loop. It needs no stack if every state is at hand.

@@ -1,7 +1,7 @@
 //! What can be said about a loop's rounds before it runs.
 
 use ir_core::analysis::{Cfg, Dominators, Loop};
-use ir_core::{BinaryOp, Builder, Inst, InstKind, Value};
+use ir_core::{BinaryOp, Builder, Inst, InstKind, IntPredicate, Value};
 
 /// A loop with constant bounds is counted up to this many rounds.
 const MAX_COUNTED: u64 = 4096;
@@ -42,6 +42,26 @@ impl<'m> Counter<'m> {
             _ => None,
         }
     }
+}
+
+/// The parts of `for (i = start; i < end; i++)`, if the loop is that and has no other way out.
+pub(super) fn simple_bounds<'m>(
+    cycle: &Loop,
+    cfg: &Cfg<'m>,
+) -> Option<(Value<'m>, IntPredicate, Value<'m>)> {
+    let ([(inside, outside)], header) = (&cycle.exits[..], cfg.blocks()[cycle.header]) else {
+        return None;
+    };
+    let InstKind::Branch { cond, otherwise, .. } = header.terminator()?.kind() else { return None };
+    let InstKind::ICmp { pred, lhs, rhs: end } = cond.operation()? else { return None };
+    let phi = lhs.as_inst().filter(|phi| phi.is_phi() && phi.block() == Some(header))?;
+    let Counter { start, op, step } = Counter::of(phi, cycle, cfg)?;
+    let is_simple = *inside == cycle.header
+        && otherwise == cfg.blocks()[*outside]
+        && matches!(pred, IntPredicate::Slt | IntPredicate::Ult)
+        && (op, step.const_i64()) == (BinaryOp::Add, Some(1))
+        && !is_inside(end, cycle, cfg);
+    is_simple.then_some((start, pred, end))
 }
 
 /// The most times that the loop's header can run, if one phi and constants decide that.

@@ -3,6 +3,7 @@
 mod commands;
 mod derivatives;
 mod images;
+mod kernel_derivatives;
 mod mistakes;
 mod outputs;
 mod sandbox;

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use kernelsmith::cpu::{Cpu, Isa};
-use kernelsmith::{CompileOptions, Device, Kernel, args, opencl};
+use kernelsmith::{CompileOptions, Device, Kernel, Program, args, opencl};
 
 const SIZE: [usize; 2] = [960, 540];
 const LAUNCHES: usize = 3;
@@ -23,17 +23,8 @@ const FINE_SAMPLES: i32 = 3;
 /// The size of each of the three pictures that are shown side by side.
 const PANEL: [usize; 2] = [480, 270];
 
-/// The sunlight, the zenith, the light tiles, the sponge, the gold and the coral.
-const LOOK: Look = [
-    [3.4, 2.3, 1.35, 0.0],
-    [0.05, 0.15, 0.42, 0.0],
-    [0.42, 0.40, 0.38, 0.0],
-    [0.03, 0.40, 0.44, 0.0],
-    [0.95, 0.58, 0.14, 0.0],
-    [0.75, 0.06, 0.04, 0.0],
-];
-
 type Pixel = [u8; 4];
+/// The sunlight, the zenith, the light tiles, the sponge, the gold and the coral.
 type Look = [[f32; 4]; 6];
 
 fn main() -> Result<()> {
@@ -66,20 +57,18 @@ fn main() -> Result<()> {
     println!("\nRecovering its colours and lights, from grey, by the kernel's own gradient");
     let found = recover::recover(&host, &program)?;
     let out = out.with_extension("recovered.png");
-    save(
-        &out,
-        [3 * PANEL[0], PANEL[1]],
-        &side_by_side(&host, &kernel, [LOOK, recover::START, found])?,
-    )?;
+    save(&out, [3 * PANEL[0], PANEL[1]], &side_by_side(&host, &program, [recover::START, found])?)?;
     println!("Target, start and result are in {}", std::path::absolute(&out)?.display());
     Ok(())
 }
 
-fn side_by_side(device: &Device, kernel: &Kernel, looks: [Look; 3]) -> Result<Vec<Pixel>> {
-    let scene = device.compile(kernel)?;
-    let mut panels = looks.map(|_| vec![Pixel::default(); PANEL[0] * PANEL[1]]);
-    for (look, pixels) in looks.iter().zip(&mut panels) {
-        scene.launch(PANEL, args![look, 2, pixels])?.wait()?;
+/// The scene itself, and then in each of `looks`.
+fn side_by_side(device: &Device, program: &Program, looks: [Look; 2]) -> Result<Vec<Pixel>> {
+    let mut panels = vec![vec![Pixel::default(); PANEL[0] * PANEL[1]]; 3];
+    device.compile(&program.kernel("scene")?)?.launch(PANEL, args![2, &mut panels[0]])?.wait()?;
+    let restyle = device.compile(&program.kernel("restyle")?)?;
+    for (look, pixels) in looks.iter().zip(&mut panels[1..]) {
+        restyle.launch(PANEL, args![look, 2, pixels])?.wait()?;
     }
     let row = |y: usize| panels.iter().flat_map(move |pixels| &pixels[y * PANEL[0]..][..PANEL[0]]);
     Ok((0..PANEL[1]).flat_map(row).copied().collect())
@@ -102,7 +91,7 @@ fn render(device: &Device, kernel: &Kernel, samples: i32, launches: usize) -> Re
     let mut pixels = vec![Pixel::default(); SIZE[0] * SIZE[1]];
     let mut time = Duration::MAX;
     for _ in 0..launches {
-        time = time.min(scene.launch(SIZE, args![&LOOK, samples, &mut pixels])?.wait()?);
+        time = time.min(scene.launch(SIZE, args![samples, &mut pixels])?.wait()?);
     }
     Ok(Render { pixels, compile, time })
 }

@@ -6,7 +6,7 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use kernelsmith::{Device, Program, ad, args};
 
-use crate::{LOOK, Look};
+use crate::Look;
 
 /// The picture that is compared has this size.
 const SIZE: [usize; 2] = [160, 90];
@@ -14,11 +14,11 @@ const STEPS: i32 = 150;
 /// A grey scene under a white light.
 pub(crate) const START: Look = [[1.0; 4], [0.3; 4], [0.3; 4], [0.3; 4], [0.3; 4], [0.3; 4]];
 
-/// The look that renders like [`LOOK`], found from the picture alone.
+/// The look that renders like the scene, found from the picture alone.
 pub(crate) fn recover(device: &Device, program: &Program) -> Result<Look> {
     let expose = device.compile(&program.kernel("expose")?)?;
     let mut target = vec![[0.0_f32; 4]; SIZE[0] * SIZE[1]];
-    expose.launch(SIZE, args![&LOOK, &mut target])?.wait()?;
+    expose.launch(SIZE, args![&mut target])?.wait()?;
 
     let gradient = ad::kernel::reverse(&program.kernel("mismatch")?, &["look", "losses"])?;
     let gradient = device.compile(&gradient)?;

@@ -6,14 +6,21 @@
 #define FAR 60.0f
 #define SUN normalize((float3)(-0.80f, 0.40f, -0.02f))
 
-// The colours and lights are an argument, `look`, so that they can be solved for.
-typedef global const float4 *Look;
-#define SUNLIGHT look[0].xyz
-#define ZENITH look[1].xyz
-#define LIGHT_TILE look[2].xyz
-#define SPONGE_ALBEDO look[3].xyz
-#define GOLD_GLOSS look[4].xyz
-#define CORAL_ALBEDO look[5].xyz
+// The colours and lights are passed around as `look`, so that they can be solved for.
+constant float4 SUNSET[6] = {
+    {3.4f, 2.3f, 1.35f, 0},   {0.05f, 0.15f, 0.42f, 0}, {0.42f, 0.40f, 0.38f, 0},
+    {0.03f, 0.40f, 0.44f, 0}, {0.95f, 0.58f, 0.14f, 0}, {0.75f, 0.06f, 0.04f, 0},
+};
+typedef struct {
+    float4 entries[6];
+} Look;
+#define COPY_OF(table) ((Look){{table[0], table[1], table[2], table[3], table[4], table[5]}})
+#define SUNLIGHT look.entries[0].xyz
+#define ZENITH look.entries[1].xyz
+#define LIGHT_TILE look.entries[2].xyz
+#define SPONGE_ALBEDO look.entries[3].xyz
+#define GOLD_GLOSS look.entries[4].xyz
+#define CORAL_ALBEDO look.entries[5].xyz
 
 enum material { FLOOR, SPONGE, GOLD, MIRROR, CORAL };
 
@@ -196,20 +203,31 @@ size_t place(void)
     return get_global_id(1) * get_global_size(0) + get_global_id(0);
 }
 
-kernel void scene(Look look, int samples, global uchar4 *pixels)
+uchar4 encode(float3 light)
 {
-    float3 encoded = powr(pixel(look, samples), 1.0f / 2.2f);
-    pixels[place()] = convert_uchar4_sat_rte(255.0f * (float4)(encoded, 1.0f));
+    return convert_uchar4_sat_rte(255.0f * (float4)(powr(light, 1.0f / 2.2f), 1.0f));
 }
 
-kernel void expose(Look look, global float4 *picture)
+kernel void scene(int samples, global uchar4 *pixels)
 {
-    picture[place()] = (float4)(pixel(look, 1), 0.0f);
+    pixels[place()] = encode(pixel(COPY_OF(SUNSET), samples));
 }
 
-// How far each pixel is from the target's. The demo differentiates this kernel.
-kernel void mismatch(Look look, global const float4 *target, global float *losses)
+// The scene in other colours and lights.
+kernel void restyle(global const float4 *look, int samples, global uchar4 *pixels)
 {
-    float3 miss = pixel(look, 1) - target[place()].xyz;
+    pixels[place()] = encode(pixel(COPY_OF(look), samples));
+}
+
+// The scene in linear light.
+kernel void expose(global float4 *picture)
+{
+    picture[place()] = (float4)(pixel(COPY_OF(SUNSET), 1), 0.0f);
+}
+
+// How far each pixel of a look is from the target's. The demo differentiates this kernel.
+kernel void mismatch(global const float4 *look, global const float4 *target, global float *losses)
+{
+    float3 miss = pixel(COPY_OF(look), 1) - target[place()].xyz;
     losses[place()] = dot(miss, miss);
 }
