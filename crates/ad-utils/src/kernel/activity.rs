@@ -29,8 +29,8 @@ impl<'m> Activity<'m> {
         let cfg = Cfg::new(shadows.kernel);
         let insts: Vec<_> = cfg.blocks().iter().flat_map(|block| block.insts()).collect();
         insts.iter().try_for_each(|&inst| require_traceable(inst))?;
-        let mut this = Self::default();
-        this.read = insts.iter().copied().filter_map(read_pointer).flat_map(roots).collect();
+        let read = insts.iter().copied().filter_map(read_pointer).flat_map(roots).collect();
+        let mut this = Self { read, ..Self::default() };
         for &param in shadows.of_param.keys() {
             if param.ty().is_pointer() {
                 this.objects.insert(param)
