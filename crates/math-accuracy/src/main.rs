@@ -5,7 +5,6 @@
 //! code that it measured, so a run can be stopped and resumed, and a changed function is measured
 //! afresh.
 
-use std::collections::HashSet;
 use std::fmt::Write;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -20,6 +19,7 @@ use rayon::prelude::*;
 const MARKER: &str = "<!-- Written by `cargo xtask accuracy`. -->\n";
 const LANES: u32 = 16;
 const SWEEP_PIECES: u64 = 64;
+const SAMPLE_PIECES: u64 = 64;
 const SAMPLES_A_PIECE: usize = 1 << 16;
 
 /// Measures the worst error of each math function against a higher precision.
@@ -33,6 +33,9 @@ struct Options {
     /// Start no more work after so many seconds. The next run goes on from there.
     #[arg(long, value_name = "SECONDS")]
     stop_after: Option<u64>,
+    /// When time is up, sample each function that has not been swept, and write the table.
+    #[arg(long, requires = "stop_after")]
+    sample_the_rest: bool,
 }
 
 /// Which inputs a function gets.
@@ -55,8 +58,16 @@ fn main() -> Result<()> {
     for format in Format::FLOATS {
         tables += &heading(format, &variants);
         for subject in selected(&options.names, format)? {
-            let plan = Plan::new(subject, format, options.sample);
-            let Some(worst) = run(subject, format, plan, &variants, deadline)? else {
+            let code = compile(subject, format, &variants)?;
+            let mut plan = Plan::new(subject, format, options.sample);
+            let mut worst = run(subject, format, plan, &code, deadline)?;
+            if worst.is_none() && options.sample_the_rest {
+                if matches!(plan, Plan::EveryFloat) {
+                    plan = Plan::Samples { pieces: SAMPLE_PIECES };
+                }
+                worst = run(subject, format, plan, &code, None)?;
+            }
+            let Some(worst) = worst else {
                 println!("stopped at {} {}: run again to go on", format.name(), subject.name());
                 return Ok(());
             };
@@ -99,8 +110,9 @@ impl Plan {
             (Format::Half, 1) => Self::EveryHalf,
             _ if sample => Self::Samples { pieces: 1 },
             (Format::Float, 1) => Self::EveryFloat,
-            (Format::Double, _) => Self::Samples { pieces: 32 },
-            _ => Self::Samples { pieces: 128 },
+            // Its reference is far slower.
+            (Format::Double, _) => Self::Samples { pieces: SAMPLE_PIECES / 4 },
+            _ => Self::Samples { pieces: SAMPLE_PIECES },
         }
     }
 
@@ -129,25 +141,37 @@ impl Plan {
     }
 }
 
+/// The code of some variants. Those that share their IR share their code too.
+struct Programs {
+    distinct: Vec<Compiled>,
+    /// Each variant's place in `distinct`.
+    places: Vec<usize>,
+    /// A number that changes when any variant's IR does.
+    fingerprint: u64,
+}
+
+fn compile(subject: Subject, format: Format, variants: &[Variant]) -> Result<Programs> {
+    let mut programs = Programs { distinct: Vec::new(), places: Vec::new(), fingerprint: 0 };
+    for &variant in variants {
+        let code = Compiled::new(subject, format, variant, LANES)
+            .with_context(|| format!("{} {}", format.name(), subject.name()))?;
+        programs.fingerprint = programs.fingerprint.rotate_left(7) ^ code.fingerprint();
+        let place =
+            programs.distinct.iter().position(|old| old.fingerprint() == code.fingerprint());
+        programs.places.push(place.unwrap_or(programs.distinct.len()));
+        programs.distinct.extend(place.is_none().then_some(code));
+    }
+    Ok(programs)
+}
+
 /// Each variant's worst error, unless time runs out.
 fn run(
     subject: Subject,
     format: Format,
     plan: Plan,
-    variants: &[Variant],
+    Programs { distinct: code, places, fingerprint }: &Programs,
     deadline: Option<Instant>,
 ) -> Result<Option<Vec<Worst>>> {
-    let compile = |&variant: &Variant| Compiled::new(subject, format, variant, LANES);
-    let mut code: Vec<_> = variants
-        .iter()
-        .map(compile)
-        .collect::<Result<_>>()
-        .with_context(|| format!("{} {}", format.name(), subject.name()))?;
-    let fingerprint = code.iter().fold(0u64, |sum, code| sum.rotate_left(7) ^ code.fingerprint());
-    // Variants often share their IR. Only the first of each kind is run.
-    let kinds: Vec<_> = code.iter().map(Compiled::fingerprint).collect();
-    let mut seen = HashSet::new();
-    code.retain(|code| seen.insert(code.fingerprint()));
     let kind = if matches!(plan, Plan::Samples { .. }) { "samples" } else { "all" };
     let folder = root().join(format!("target/accuracy/{fingerprint:016x}-{kind}"));
     fs::create_dir_all(&folder)?;
@@ -158,20 +182,19 @@ fn run(
         } else if deadline.is_some_and(|deadline| Instant::now() > deadline) {
             return Ok(None);
         }
-        let worst = plan.measure(subject, format, &code, piece);
+        let worst = plan.measure(subject, format, code, piece);
         let numbers = worst.iter().flat_map(|worst| [worst.ulps].into_iter().chain(worst.at));
         fs::write(&path, numbers.flat_map(f64::to_le_bytes).collect::<Vec<_>>())?;
         Ok(Some(worst))
     };
     let pieces: Vec<_> = (0..plan.pieces()).into_par_iter().map(piece).collect::<Result<_>>()?;
     let Some(pieces) = pieces.into_iter().collect::<Option<Vec<_>>>() else { return Ok(None) };
-    let worst_of = |kind: u64| {
-        let index = code.iter().take_while(|code| code.fingerprint() != kind).count();
+    let worst_of = |&index: &usize| {
         let mut worst = Worst::default();
         pieces.iter().for_each(|piece| worst.include(piece[index]));
         worst
     };
-    Ok(Some(kinds.into_iter().map(worst_of).collect()))
+    Ok(Some(places.iter().map(worst_of).collect()))
 }
 
 fn recall(path: &Path, variants: usize) -> Option<Vec<Worst>> {
