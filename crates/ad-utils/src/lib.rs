@@ -1,7 +1,7 @@
 //! Automatic differentiation of LLVM IR from clang, rustc or any other front end.
 //!
 //! [`differentiate`] replaces a module's calls of `__enzyme_autodiff` and its kin, as Enzyme does.
-//! [`derive`] adds the derivative of a named function, for a JIT to call. [`Analysis`] and
+//! [`derive()`] adds the derivative of a named function, for a JIT to call. [`Analysis`] and
 //! [`describe`] show the type and activity analyses that both rest on.
 //!
 //! A derivative is right or refused: whatever would lose one is an [`Error`] that names the

@@ -122,13 +122,12 @@ impl<'m> Checker<'_, 'm> {
                 let addresses = holds_pointer(value.ty()) && self.leads_to_shadow(value);
                 self.check_write(inst, (ptr, Some(value.ty().store_size())), floats, addresses);
             }
-            (_, InstKind::Load { ty, ptr, .. }) => {
-                if holds_float(ty) && self.is_useful(value) && self.is_invented(ptr) {
-                    let problem =
-                        "cannot tell which memory this address, made from an integer, is in";
-                    let remedy = "derive the address from a pointer with pointer arithmetic";
-                    self.report(ErrorKind::NoShadow, inst, When::Always, problem, remedy);
-                }
+            (_, InstKind::Load { ty, ptr, .. })
+                if holds_float(ty) && self.is_useful(value) && self.is_invented(ptr) =>
+            {
+                let problem = "cannot tell which memory this address, made from an integer, is in";
+                let remedy = "derive the address from a pointer with pointer arithmetic";
+                self.report(ErrorKind::NoShadow, inst, When::Always, problem, remedy);
             }
             (
                 _,

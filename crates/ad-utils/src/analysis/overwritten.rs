@@ -143,11 +143,7 @@ fn writers<'m>(facts: &Facts<'m>) -> (Vec<Touch<'m>>, Vec<Inst<'m>>) {
             (
                 Some(Callee::Inactive | Callee::Text(_) | Callee::Unknown | Callee::Reverse(..)),
                 _,
-            ) => {
-                if MemoryEffects::of_call(inst).writes {
-                    clobbers.push(inst);
-                }
-            }
+            ) if MemoryEffects::of_call(inst).writes => clobbers.push(inst),
             (None, InstKind::Fence(_) | InstKind::Other { .. }) => clobbers.push(inst),
             _ => {}
         }

@@ -27,13 +27,22 @@ impl<'m> Sweep<'_, 'm> {
                 .collect()
         };
         let shadows = match callee {
-            Callee::Defined(function) => return Ok(self.call_derived(call, function)),
+            Callee::Defined(function) => {
+                self.call_derived(call, function);
+                return Ok(());
+            }
             Callee::Forward(rule) if ruled => return self.call_forward_rule(call, rule),
             Callee::Reverse(augmented, reverse) if ruled => {
                 return self.call_augmented_rule(call, augmented, reverse);
             }
-            Callee::Free { block } => return Ok(self.free(b, call, block)),
-            Callee::Copy | Callee::Fill => return Ok(self.copy(b, call, callee == Callee::Copy)),
+            Callee::Free { block } => {
+                self.free(b, call, block);
+                return Ok(());
+            }
+            Callee::Copy | Callee::Fill => {
+                self.copy(b, call, callee == Callee::Copy);
+                return Ok(());
+            }
             Callee::Text(strings) => {
                 // The characters may have moved to memory without a shadow.
                 for &string in

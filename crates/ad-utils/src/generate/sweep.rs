@@ -166,7 +166,8 @@ impl<'a, 'm> Sweep<'a, 'm> {
         let lanes = 0..cx.width;
         let shadows = match inst.kind() {
             InstKind::Store { ptr, value, access } => {
-                return Ok(self.store(&b, inst, ptr, value, access));
+                self.store(&b, inst, ptr, value, access);
+                return Ok(());
             }
             InstKind::Alloca { ty, count, align } => self.alloca(&b, inst, ty, count, align),
             InstKind::AtomicRmw { op: op @ (RmwOp::FAdd | RmwOp::FSub), ptr, value, access } => {
@@ -184,7 +185,8 @@ impl<'a, 'm> Sweep<'a, 'm> {
             _ if !cx.needs_shadow(value) => return Ok(()),
             InstKind::Phi { ty, .. } if self.packs(ty) => {
                 let phi = Builder::before(inst).phi(ty.vector(cx.width as u32), &[]);
-                return Ok(self.unpack(&b, value, *phi));
+                self.unpack(&b, value, *phi);
+                return Ok(());
             }
             InstKind::Phi { ty, .. } => {
                 lanes.map(|_| *Builder::before(inst).phi(ty, &[])).collect()

@@ -13,10 +13,8 @@ pub(super) fn call_derivative(site: &Site<'_>, jobs: &mut Jobs) -> Result<()> {
     let part = match site.verb {
         // The caller's buffer holds only the address of the real tape.
         Verb::TapeSize => {
-            return Ok(replace(
-                call,
-                if call.ty().is_int() { call.ty().const_int(8) } else { *call },
-            ));
+            replace(call, if call.ty().is_int() { call.ty().const_int(8) } else { *call });
+            return Ok(());
         }
         Verb::Augment => Part::Augmented,
         Verb::Reverse | Verb::SplitTangent if site.keep_tape => Part::Repeatable,

@@ -139,7 +139,8 @@ fn types_and_activity_flow_through_copies_and_casts() {
 #[test]
 fn requests_that_do_not_fit_are_refused() {
     let mut module = Module::parse("copies.ll", COPIES).unwrap();
-    let changes: [(fn(&mut Request), &str); 4] = [
+    type Change = fn(&mut Request);
+    let changes: [(Change, &str); 4] = [
         (|request| request.function.push('g'), "there is no function `fg`"),
         (|request| request.width = 0, "needs a width"),
         (

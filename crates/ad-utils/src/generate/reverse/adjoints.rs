@@ -135,11 +135,17 @@ impl<'a, 'm> Adjoints<'a, 'm> {
     fn reverse(&mut self, b: &Builder<'m>, inst: Inst<'m>) -> Result<()> {
         let (sweep, cx) = (self.sweep, self.sweep.cx);
         match cx.facts.program.callee(inst) {
-            Some(Callee::Defined(function)) => return Ok(self.call(b, inst, function)),
+            Some(Callee::Defined(function)) => {
+                self.call(b, inst, function);
+                return Ok(());
+            }
             Some(Callee::Reverse(_, rule)) if sweep.saved.contains_key(&inst) => {
                 return self.call_rule(b, inst, rule);
             }
-            Some(Callee::Copy | Callee::Fill) => return Ok(self.copy(b, inst)),
+            Some(Callee::Copy | Callee::Fill) => {
+                self.copy(b, inst);
+                return Ok(());
+            }
             _ => {}
         }
         for lane in 0..cx.width {
