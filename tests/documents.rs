@@ -11,3 +11,7 @@ struct Devices;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/kernel-builder.md")]
 struct KernelBuilder;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/sim.md")]
+struct Sim;
