@@ -88,8 +88,31 @@ pub(super) fn before_analysis(function: Function<'_>, reverse: bool) {
                     .inspect(|f| redirect(inst, **f));
             } else if let Some(value) = expand(inst, &name) {
                 inst.replace_with(value);
+            } else if reverse {
+                define_unused_lanes(inst);
             }
         }
+    }
+}
+
+/// The optimiser leaves poison in the lanes that nobody reads. Their adjoints are zero, but zero
+/// times poison is poison, and that would be added to the adjoints of lanes that matter.
+fn define_unused_lanes(inst: Inst<'_>) {
+    fn defined(value: Value<'_>) -> Value<'_> {
+        let ty = value.ty();
+        if value.is_undefined() && (ty.is_vector() || ty.is_float()) {
+            return ty.zero();
+        }
+        let lanes = (0..ty.member_count()).map(|lane| value.const_member(lane).map(defined));
+        let lanes = ty.is_vector().then(|| lanes.collect::<Option<Vec<_>>>()).flatten();
+        lanes.map_or(value, |lanes| ty.const_aggregate(&lanes))
+    }
+    inst.map_operands(defined);
+    if let InstKind::Shuffle { lhs, rhs, mask } = inst.kind()
+        && mask.contains(&None)
+    {
+        let picks = mask.into_iter().map(|pick| pick.unwrap_or(0));
+        inst.replace_with(Builder::before(inst).shuffle(lhs, rhs, picks));
     }
 }
 

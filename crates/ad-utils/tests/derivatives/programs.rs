@@ -7,8 +7,9 @@ use ad_utils::Options;
 
 use crate::toolchain::{Program, check_all, compile, is_full, test_file};
 
-/// Enzyme gets these wrong or refuses them, so they run every time, under valgrind.
-const KNOWN_TRAPS: [&str; 3] = ["moving_pointer.c", "plain_global.c", "tangent_function.c"];
+/// These run every time, under valgrind. Enzyme gets all but the first wrong, or refuses them.
+const KNOWN_TRAPS: [&str; 4] =
+    ["unused_lanes.c", "moving_pointer.c", "plain_global.c", "tangent_function.c"];
 
 /// Each program in a folder at each level, or by default one in `sample` at one level.
 fn check_folder(folder: &str, sample: usize) -> usize {

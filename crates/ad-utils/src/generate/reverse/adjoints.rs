@@ -179,7 +179,9 @@ impl<'a, 'm> Adjoints<'a, 'm> {
     fn spread(&mut self, b: &Builder<'m>, inst: Inst<'m>, adjoint: Value<'m>, lane: usize) {
         let (sweep, cx, zero) = (self.sweep, self.sweep.cx, inst.ty().zero());
         if let Some(partials) = sweep.partials.get(&inst) {
-            let strong_zero = cx.arithmetic.strong_zero || self.speculated.contains(&inst);
+            // A vector may have lanes that nobody reads, with any partial at all.
+            let may_be_unused = inst.ty().is_vector() || self.speculated.contains(&inst);
+            let strong_zero = cx.arithmetic.strong_zero || may_be_unused;
             let arithmetic = Arithmetic { strong_zero, ..cx.arithmetic };
             for (operand, partial) in partials {
                 self.add(
