@@ -38,7 +38,7 @@ enum Mode {
 }
 
 fn action(writes: bool, is_atomic: bool) -> &'static str {
-    ["reads", "writes", "reads atomically", "writes atomically"]
+    ["reads", "writes", "reads (atomic or volatile)", "writes atomically"]
         [usize::from(writes) + 2 * usize::from(is_atomic)]
 }
 
@@ -54,7 +54,9 @@ impl Machine<'_> {
         let Some(place) = self.locate(thread, ptr, how.size, how.align, Mode::Read) else {
             return value.fill(Cell::new(0));
         };
-        self.track(thread, place, Mode::Read, how.atomic.is_some(), |_| None);
+        // OpenCL 1.2 has no atomic load, so a loop that retries an exchange reads with `volatile`.
+        let is_indivisible = how.volatile && how.parts.len() == 1;
+        self.track(thread, place, Mode::Read, how.atomic.is_some() || is_indivisible, |_| None);
         if how.atomic.is_some() {
             thread.view.acquire(self.clock.carried_by(ptr.bits));
         }

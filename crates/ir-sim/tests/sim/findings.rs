@@ -139,6 +139,18 @@ fn races_in_global_memory() {
 }
 
 #[test]
+fn a_volatile_read_races_only_with_plain_writes() {
+    let add = "$ global int *sum = out;
+        int old;
+        do old = *sum;
+        while (atomic_cmpxchg(sum, old, old + i) != old);";
+    twins(DataRace, "out", ["", "volatile"], add);
+    let poll = "if (i == 0) $; // there
+        if (i == 1) shared[0] = *(volatile global int *)out; // here";
+    twins(DataRace, "out", ["*out = 1", "atomic_xchg(out, 1)"], poll);
+}
+
+#[test]
 fn equal_writes_race_only_on_request() {
     let mut options = Options::default();
     assert_eq!(run_with(&options, "", "out[0] = 7;").unwrap()[0], 7);
