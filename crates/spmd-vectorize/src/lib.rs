@@ -37,6 +37,7 @@ mod regions;
 mod remark;
 mod slots;
 mod split_masks;
+mod waiting;
 mod width;
 
 use ir_core::kernel::{SubGroupQuery, WorkItem};
@@ -44,6 +45,7 @@ use ir_core::{AddressSpace, Module, Op, Result};
 pub use options::{Assumptions, Options};
 pub use remark::{Remark, RemarkKind};
 pub use split_masks::split_masks;
+pub use waiting::wants_single_lanes;
 
 /// The name of the function that [`vectorize`] makes. In C, it is
 ///

@@ -1,9 +1,10 @@
 //! Chooses how many work-items run at once, and which ones.
 
 use ir_core::analysis::{Shape, Uniformity};
-use ir_core::{Function, Inst, InstKind, Op, RmwOp, Value};
+use ir_core::{Block, Function, Inst, InstKind, Op, Value};
 use rustc_hash::FxHashSet;
 
+use crate::waiting::spin_wait;
 use crate::{Options, Remark, RemarkKind, ids, leaves};
 
 /// How a work-group is cut into chunks.
@@ -86,24 +87,6 @@ fn best_lanes(kernel: Function<'_>, options: &Options, remarks: &mut Vec<Remark>
     if 2 * pressure(&uniformity) <= registers { 2 * native } else { native }
 }
 
-/// An atomic read in a loop that lanes leave at different times, as in a lock.
-fn spin_wait<'m>(uniformity: &Uniformity<'m>) -> Option<Inst<'m>> {
-    let (loops, schedule) = (uniformity.loops(), uniformity.schedule());
-    let may_spin = |block| {
-        schedule
-            .is_none_or(|schedule| loops.around(block).any(|id| schedule.level(Some(id)).divergent))
-    };
-    let blocks =
-        uniformity.cfg().blocks().iter().enumerate().filter(|&(number, _)| may_spin(number));
-    blocks.flat_map(|(_, block)| block.insts()).find(|inst| match inst.kind() {
-        InstKind::CmpXchg { .. } | InstKind::AtomicRmw { op: RmwOp::Exchange | RmwOp::Or, .. } => {
-            inst.is_used()
-        }
-        InstKind::Load { access, .. } => access.atomic.is_some(),
-        _ => false,
-    })
-}
-
 /// Rough cycles for one work-item, with and without vectors.
 struct Cost<'m> {
     scalar: f64,
@@ -119,11 +102,13 @@ impl<'m> Cost<'m> {
         const MATH_OPERATIONS: f64 = 25.0;
         const ITERATIONS: f64 = 16.0;
         /// How much longer a loop runs when it waits for its slowest lane.
-        const WAITING: f64 = 1.7;
+        const WAITING: f64 = 2.5;
 
         let (loops, schedule) = (uniformity.loops(), uniformity.schedule());
         let (mut cost, mut heaviest) = (Self { scalar: 0.0, vector: 0.0, worst: None }, 0.0);
-        for (number, block) in uniformity.cfg().blocks().iter().enumerate() {
+        for (number, block) in
+            uniformity.cfg().blocks().iter().enumerate().filter(|(_, block)| !is_cold(**block))
+        {
             let runs = ITERATIONS.powi(loops.around(number).count().min(8) as i32);
             let waits = schedule
                 .is_some_and(|s| loops.around(number).any(|id| s.level(Some(id)).divergent));
@@ -150,6 +135,17 @@ impl<'m> Cost<'m> {
         }
         cost
     }
+}
+
+/// Whether only an unlikely edge leads to the block, as to the report of a failed check.
+fn is_cold(block: Block<'_>) -> bool {
+    let [from] = block.predecessors()[..] else { return false };
+    let weights = from.terminator().and_then(|branch| branch.metadata("prof")).unwrap_or_default();
+    let weights: Vec<_> =
+        weights.iter().filter_map(|item| item.as_constant()?.const_u64()).collect();
+    let own =
+        from.successors().iter().position(|&to| to == block).and_then(|edge| weights.get(edge));
+    own.is_some_and(|&own| own.saturating_mul(100) < weights.iter().sum())
 }
 
 /// The most vector registers that the deepest loops need at once, at 32 bits a lane.

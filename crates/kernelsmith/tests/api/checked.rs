@@ -208,3 +208,33 @@ fn launch_sizes_prove_exactly_what_fits() {
         assert_ne!(unproved(body, needed - 1), 0, "{body}");
     }
 }
+
+#[test]
+fn an_empty_access_does_not_vouch_for_its_neighbour() {
+    let text = "define spir_kernel void @k(ptr addrspace(1) %out, i64 %n) {
+        %at = getelementptr i32, ptr addrspace(1) %out, i64 %n
+        store [0 x i8] zeroinitializer, ptr addrspace(1) %at
+        store i32 7, ptr addrspace(1) %at
+        ret void
+    }";
+    let kernel = Kernel::new(kernelsmith::ir::Module::parse("k.ll", text).unwrap()).unwrap();
+    let mut memory = [0_i32; 8];
+    let result = outcome(&compile(&kernel), 1, args![&mut memory[..4], 4_i64]);
+    assert!(result.contains("out-of-bounds write"), "{result}");
+    assert_eq!(memory, [0; 8]);
+}
+
+/// Each would hang if the work-items of one vector waited for each other.
+#[test]
+fn work_items_can_wait_for_each_other() {
+    let lock =
+        "while (atomic_cmpxchg(&a[0], 0, 1)) {} atomic_add(&a[1], step); atomic_xchg(&a[0], 0);";
+    let queue =
+        |read| format!("while ({read} != i) {{}} atomic_add(&a[1], step); atomic_inc(&a[0]);");
+    for wait in [lock, &queue("atomic_max(&a[0], 0)"), &queue("*(volatile global int *)a")] {
+        for step in ["8", "work_group_reduce_add(1)"] {
+            let (result, a) = run(&format!("int step = {step}; {wait}"), 0);
+            assert_eq!((result.as_str(), a[1]), ("ok", 65), "{step}: {wait}");
+        }
+    }
+}

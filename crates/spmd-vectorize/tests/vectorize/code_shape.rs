@@ -172,3 +172,10 @@ fn no_masked_access_is_asked_of_a_machine_without_one() {
     (options.vector_bits, options.mask_registers, options.lanes) = (256, false, Some(64));
     assert!(!vectorized(source, &options).0.contains("llvm.masked"));
 }
+
+#[test]
+fn a_variable_cannot_take_the_name_of_a_runtime_function() {
+    let source = "constant int memset[2] = {1, 2};
+        kernel void k(global int *a) { a[0] = memset[a[1]]; }";
+    assert!(!vectorized(source, &wide()).0.contains("@memset"));
+}

@@ -83,7 +83,9 @@ fn groups<'a, 'm>(accesses: &[&'a Access<'m>]) -> Vec<Vec<&'a Access<'m>>> {
         let is_near = |first: &Access<'m>| {
             first.place.offset.constant.abs_diff(place.offset.constant) <= MAX_SPREAD
         };
-        let can_share = !inst.is_call() && !place.offset.terms.is_empty();
+        // Without a span, only the group's first access would be tested.
+        let has_span = access.bytes.const_u64().is_some_and(|bytes| (1..MAX_UNIT).contains(&bytes));
+        let can_share = has_span && !inst.is_call() && !place.offset.terms.is_empty();
         match latest.get(&key).map(|&index: &usize| &mut groups[index]) {
             Some(group) if can_share && is_near(group[0]) => group.push(access),
             _ => {
