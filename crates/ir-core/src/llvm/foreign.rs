@@ -134,6 +134,10 @@ fn serve(name: &str, bitcode: &[u8]) -> ! {
         module.read_over(name, bitcode)?;
         module.take_diagnostics().map_or(Ok(()), |errors| Err(Error::Parse(errors)))?;
         let rewritten = module.to_bitcode();
+        // The verifier lets some damaged debug information through, which the printer then follows.
+        if rewritten.is_ok() {
+            std::hint::black_box(module.to_string());
+        }
         std::mem::forget(module);
         rewritten
     };
