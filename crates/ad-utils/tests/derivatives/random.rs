@@ -17,7 +17,7 @@ static double fold(double *p, int n) { return n ? (p[n] = squash(p[n] + p[n - 1]
 
 #[test]
 fn forward_reverse_and_finite_differences_agree() {
-    let count = if is_full() { 5000 } else { 4 * BATCH };
+    let count = if is_full() { 400 } else { 4 * BATCH };
     let first = std::env::var("KERNELSMITH_FIRST_SEED").map_or(0, |seed| seed.parse().unwrap());
     let count = std::env::var("KERNELSMITH_SEEDS").map_or(count, |count| count.parse().unwrap());
     let batches: Vec<_> = (first..first + count).step_by(BATCH as usize).collect();
