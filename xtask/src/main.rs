@@ -5,6 +5,7 @@
 
 mod bench;
 mod lint;
+mod ptxas;
 mod shell;
 mod system;
 mod test;

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::{shell, system};
+use crate::{ptxas, shell, system};
 
 #[derive(clap::Args)]
 pub(crate) struct Test {
@@ -45,6 +45,9 @@ impl Test {
         };
         if self.full {
             cargo.env("KERNELSMITH_FULL_TESTS", "1");
+            if self.target.is_none() {
+                cargo.env("KERNELSMITH_PTXAS", ptxas::provide()?);
+            }
         }
         shell::run(&mut cargo)
     }

@@ -47,6 +47,8 @@ pub use kernel_abi::{Arg, Axis, Buffer, CompileOptions, Element, Event, NdRange,
 pub use kernel_lib as builtins;
 #[cfg(feature = "opencl")]
 pub use opencl_front as opencl;
+#[cfg(feature = "ptx")]
+pub use ptx_gpu as ptx;
 #[cfg(feature = "vectorize")]
 pub use spmd_vectorize as vectorize;
 

@@ -1,0 +1,93 @@
+//! Makes atomics relaxed, and spells their ordering out as fences.
+//!
+//! LLVM's code generator drops the ordering of an `atomicrmw`, and before sm_70 it has no ordered
+//! loads and stores. A fence before a releasing access and one after an acquiring access give the
+//! same guarantees on every architecture.
+
+use ir_core::{
+    Access, Atomic, Builder, Error, Function, InstKind, Module, Ordering, Result, RmwOp, Scope,
+    Value,
+};
+
+/// Rewrites every atomic access and fence. The narrowest scope that is left is the work-group.
+pub(crate) fn lower(module: &Module) -> Result<()> {
+    for inst in module.functions().into_iter().flat_map(Function::insts) {
+        let (b, mut kind) = (&Builder::before(inst), inst.kind());
+        let (atomic, on_failure) = match &mut kind {
+            &mut InstKind::Fence(Atomic { ordering, scope }) => {
+                b.emit(&InstKind::Fence(Atomic { ordering, scope: scope.max(Scope::WorkGroup) }));
+                inst.erase();
+                continue;
+            }
+            InstKind::Load { access: Access { atomic: Some(atomic), .. }, .. }
+            | InstKind::Store { access: Access { atomic: Some(atomic), .. }, .. }
+            | InstKind::AtomicRmw { access: Access { atomic: Some(atomic), .. }, .. } => {
+                (atomic, Ordering::Relaxed)
+            }
+            InstKind::CmpXchg { access: Access { atomic: Some(atomic), .. }, failure, .. } => {
+                (atomic, std::mem::replace(failure, Ordering::Relaxed))
+            }
+            _ => continue,
+        };
+        let (orderings, scope) =
+            ([atomic.ordering, on_failure], atomic.scope.max(Scope::WorkGroup));
+        let relaxed = Atomic { ordering: Ordering::Relaxed, scope };
+        *atomic = relaxed;
+        if kind.operands_mut().iter().any(|it| it.ty().size() > 8) || is_wide_load(&kind) {
+            let construct = "an atomic access of more than 64 bits in PTX";
+            return Err(Error::unsupported(construct, inst.source_loc()));
+        }
+
+        let asks = |any: &[Ordering]| orderings.iter().any(|ordering| any.contains(ordering));
+        let fence = |ordering| b.emit(&InstKind::Fence(Atomic { ordering, scope }));
+        if asks(&[Ordering::SeqCst]) {
+            fence(Ordering::SeqCst);
+        } else if asks(&[Ordering::Release, Ordering::AcqRel]) {
+            fence(Ordering::AcqRel);
+        }
+        let result = match kind {
+            InstKind::AtomicRmw { op: RmwOp::FAdd, ptr, value, .. }
+                if value.ty() == module.f32() =>
+            {
+                add_float(b, ptr, value, relaxed)
+            }
+            _ => b.emit(&kind),
+        };
+        if asks(&[Ordering::Acquire, Ordering::AcqRel, Ordering::SeqCst]) {
+            fence(Ordering::AcqRel);
+        }
+        if inst.ty().is_void() { inst.erase() } else { inst.replace_with(result) }
+    }
+    Ok(())
+}
+
+fn is_wide_load(kind: &InstKind<'_>) -> bool {
+    matches!(kind, InstKind::Load { ty, .. } if ty.size() > 8)
+}
+
+/// `atom.add.f32` flushes subnormals to zero. That cannot change the sum if the addend is at least
+/// 2^-100: a subnormal is then lost in rounding, and no cancellation leaves one. Smaller addends
+/// take a loop.
+fn add_float<'m>(b: &Builder<'m>, ptr: Value<'m>, value: Value<'m>, atomic: Atomic) -> Value<'m> {
+    let (float, int) = (b.module().f32(), b.module().i32());
+    // Splitting a block rebuilds the phis after it, so the operands are held through copies.
+    let (ptr, value) = (b.offset_ptr(ptr, 0), b.freeze(value));
+    let in_software = || {
+        let first = b.load_with(int, ptr, Access { atomic: Some(atomic), ..Access::aligned(4) });
+        let old = b.repeat(&[first], |old| {
+            let sum = b.bitcast(b.add(b.bitcast(old[0], float), value), int);
+            let (seen, stored) = b.compare_exchange(ptr, old[0], sum, atomic);
+            (b.not(stored), vec![seen])
+        });
+        vec![b.bitcast(old[0], float)]
+    };
+    // Zeros are common, and would make many work-items fight over one address in the loop.
+    let without_loop = || {
+        let first = b.load_with(int, ptr, Access { atomic: Some(atomic), ..Access::aligned(4) });
+        let old = b.bitcast(first, float);
+        let is_unchanged = b.eq(b.bitcast(b.add(old, value), int), first);
+        b.if_else(is_unchanged, || vec![old], in_software)
+    };
+    let is_tiny = b.lt(b.elementwise("llvm.fabs", &[value]), 2f64.powi(-100));
+    b.if_else(is_tiny, without_loop, || vec![b.atomic_rmw(RmwOp::FAdd, ptr, value, atomic)])[0]
+}

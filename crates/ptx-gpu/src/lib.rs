@@ -1,0 +1,31 @@
+//! Compiles kernels and device functions to PTX, for NVIDIA GPUs. It needs no CUDA installation.
+//!
+//! ```
+//! use ir_core::abi::CompileOptions;
+//! use ir_core::{Kernel, Module};
+//!
+//! let text = "define spir_kernel void @clear(ptr addrspace(1) %out) {
+//!     store i32 0, ptr addrspace(1) %out
+//!     ret void
+//! }";
+//! let kernel = Kernel::new(Module::parse("clear.ll", text)?)?;
+//! let binary = ptx_gpu::compile(&kernel, "sm_90".parse()?, &CompileOptions::unchecked())?;
+//! assert!(String::from_utf8_lossy(&binary.code).contains(".entry clear"));
+//! # Ok::<(), ir_core::Error>(())
+//! ```
+
+#![forbid(unsafe_code)]
+
+mod arch;
+mod atomics;
+mod entry;
+mod math;
+mod operations;
+mod pipeline;
+mod ptxas;
+mod respell;
+mod warp;
+
+pub use arch::Arch;
+pub use pipeline::{compile, compile_functions, compile_observed};
+pub use ptxas::{Ptxas, Resources};

@@ -1,0 +1,123 @@
+//! The stages from the kernel form, or from plain functions, to PTX.
+
+use ir_core::abi::{Binary, CompileOptions, LaunchDescription};
+use ir_core::transform::{self, Accumulation};
+use ir_core::{CallConv, Error, Function, Kernel, Library, Module, Result};
+use kernel_lib::pipeline::{self, Lowering, Observer};
+
+use crate::{Arch, atomics, entry, math, operations, respell, warp};
+
+const PTX_KERNEL: CallConv = CallConv(71);
+
+/// Compiles a kernel to PTX text with one entry. The [crate's docs](crate) have an example.
+///
+/// The entry has one parameter for each of the signature's, then the description's hidden ones. A
+/// `local` pointer is a 64-bit offset into the launch's dynamic shared memory.
+pub fn compile(kernel: &Kernel, arch: Arch, options: &CompileOptions) -> Result<Binary> {
+    compile_observed(kernel, arch, options, &mut |_, _| ())
+}
+
+/// Like [`compile`], and shows `observe` the stages `kernel`, `checked`, `lowered`, `nvvm` and
+/// `optimized`.
+pub fn compile_observed(
+    kernel: &Kernel,
+    arch: Arch,
+    options: &CompileOptions,
+    observe: Observer<'_>,
+) -> Result<Binary> {
+    if let Some(size) = options.sub_group_size.filter(|&size| size != warp::LANES) {
+        return Err(Error::unsupported(format!("a sub-group size of {size} in PTX"), None));
+    }
+    let mut description =
+        LaunchDescription::new("ptx", arch.to_string(), kernel.signature().clone());
+    description.sub_group_size = warp::LANES;
+    let mut lowering = Lowering::for_gpu();
+    // A reduction would make the whole kernel keep track of its lanes.
+    lowering.accumulation = Accumulation::Atomics;
+    let mut module = pipeline::lower(kernel, options, &lowering, &mut description, observe)?;
+
+    module.functions().into_iter().for_each(transform::guard_division);
+    entry::forget_false_promises(&module);
+    transform::inline_all(&mut module)?;
+    module.run_passes("function(sroa)")?;
+    warp::lower(&mut module)?;
+    operations::lower(&module)?;
+    atomics::lower(&module)?;
+    math::lower(&mut module)?;
+    description.entry = entry::adapt(&module, kernel.signature(), options)?;
+
+    module.strip_debug_info();
+    let mut module = respell::kernel_form(&module)?;
+    for function in module.functions().into_iter().filter(|f| f.is_defined()) {
+        if function.call_conv() == CallConv::SPIR_KERNEL {
+            function.set_call_conv(PTX_KERNEL);
+        }
+        if options.flush_denormals {
+            function.attributes().set_string("denormal-fp-math-f32", "preserve-sign,preserve-sign");
+        }
+    }
+    optimize(&mut module, arch, observe)?;
+    entry::check_shared_memory(&module)?;
+    Ok(Binary { code: module.into_assembly(&arch.target())?.into_bytes(), description })
+}
+
+/// Compiles device functions to PTX that other code can link with and call.
+///
+/// What `module` uses of `library` is linked in. The symbols in `exports` stay visible, and what
+/// nothing defines becomes `.extern`. Address spaces are NVPTX's own, so a plain `ptr` is generic.
+///
+/// ```
+/// use ir_core::{Library, Module};
+///
+/// let library = Library::parse("ops.ll", "define float @same(float %x) { ret float %x }")?;
+/// let text = "define float @shade(float %u) {
+///     %v = call float @same(float %u)
+///     ret float %v
+/// }
+/// declare float @same(float)";
+/// let module = Module::parse("group.ll", text)?;
+/// let ptx = ptx_gpu::compile_functions(&module, Some(&library), &["shade"], "sm_75".parse()?)?;
+/// assert!(ptx.contains(".visible .func") && !ptx.contains("same"));
+/// # Ok::<(), ir_core::Error>(())
+/// ```
+#[doc(alias = "ptx_compile_group")]
+pub fn compile_functions(
+    module: &Module,
+    library: Option<&Library>,
+    exports: &[&str],
+    arch: Arch,
+) -> Result<String> {
+    let mut module = module.try_clone()?;
+    if let Some(library) = library {
+        module.link_library(library)?;
+    }
+    transform::prune(&mut module, exports)?;
+    if let Some(name) = exports.iter().find(|&&name| entry::identifier(name) != name) {
+        return Err(Error::unsupported(format!("the name `{name}` in PTX"), None));
+    }
+    atomics::lower(&module)?;
+    math::lower(&mut module)?;
+    if let Some(&(call, op)) = module.ops().first() {
+        let construct = format!("`{}` outside a kernel", op.name());
+        return Err(Error::unsupported(construct, call.source_loc()));
+    }
+    module.strip_debug_info();
+    let mut module = respell::functions(&module)?;
+    optimize(&mut module, arch, &mut |_, _| ())?;
+    module.into_assembly(&arch.target())
+}
+
+fn optimize(module: &mut Module, arch: Arch, observe: Observer<'_>) -> Result<()> {
+    module.functions().into_iter().for_each(forget_processor);
+    module.set_target(&arch.target())?;
+    observe("nvvm", module);
+    module.run_passes_for(&arch.target(), "default<O3>")?;
+    observe("optimized", module);
+    Ok(())
+}
+
+fn forget_processor(function: Function<'_>) {
+    for key in ["target-cpu", "target-features", "tune-cpu"] {
+        function.attributes().remove(key);
+    }
+}
