@@ -40,16 +40,17 @@ pub(crate) fn lower(module: &Module) -> Result<()> {
 
         let asks = |any: &[Ordering]| orderings.iter().any(|ordering| any.contains(ordering));
         let fence = |ordering| b.emit(&InstKind::Fence(Atomic { ordering, scope }));
+        let releases = asks(&[Ordering::Release, Ordering::AcqRel, Ordering::SeqCst]);
         if asks(&[Ordering::SeqCst]) {
             fence(Ordering::SeqCst);
-        } else if asks(&[Ordering::Release, Ordering::AcqRel]) {
+        } else if releases {
             fence(Ordering::AcqRel);
         }
         let result = match kind {
             InstKind::AtomicRmw { op: RmwOp::FAdd, ptr, value, .. }
                 if value.ty() == module.f32() =>
             {
-                add_float(b, ptr, value, relaxed)
+                add_float(b, ptr, value, relaxed, releases)
             }
             _ => b.emit(&kind),
         };
@@ -67,27 +68,29 @@ fn is_wide_load(kind: &InstKind<'_>) -> bool {
 
 /// `atom.add.f32` flushes subnormals to zero. That cannot change the sum if the addend is at least
 /// 2^-100: a subnormal is then lost in rounding, and no cancellation leaves one. Smaller addends
-/// take a loop.
-fn add_float<'m>(b: &Builder<'m>, ptr: Value<'m>, value: Value<'m>, atomic: Atomic) -> Value<'m> {
+/// take a loop. An addition that `releases` must write even if it changes nothing.
+fn add_float<'m>(
+    b: &Builder<'m>,
+    ptr: Value<'m>,
+    value: Value<'m>,
+    atomic: Atomic,
+    releases: bool,
+) -> Value<'m> {
     let (float, int) = (b.module().f32(), b.module().i32());
     // Splitting a block rebuilds the phis after it, so the operands are held through copies.
     let (ptr, value) = (b.offset_ptr(ptr, 0), b.freeze(value));
+    let sum = |old| b.bitcast(b.add(b.bitcast(old, float), value), int);
     let in_software = || {
         let first = b.load_with(int, ptr, Access { atomic: Some(atomic), ..Access::aligned(4) });
-        let old = b.repeat(&[first], |old| {
-            let sum = b.bitcast(b.add(b.bitcast(old[0], float), value), int);
-            let (seen, stored) = b.compare_exchange(ptr, old[0], sum, atomic);
+        let retry = |old: &[Value<'m>]| {
+            let (seen, stored) = b.compare_exchange(ptr, old[0], sum(old[0]), atomic);
             (b.not(stored), vec![seen])
-        });
+        };
+        // Zeros are common, and would make many work-items fight over one address.
+        let must_write = b.or(b.ne(sum(first), first), releases);
+        let old = b.if_else(must_write, || b.repeat(&[first], retry), || vec![first]);
         vec![b.bitcast(old[0], float)]
     };
-    // Zeros are common, and would make many work-items fight over one address in the loop.
-    let without_loop = || {
-        let first = b.load_with(int, ptr, Access { atomic: Some(atomic), ..Access::aligned(4) });
-        let old = b.bitcast(first, float);
-        let is_unchanged = b.eq(b.bitcast(b.add(old, value), int), first);
-        b.if_else(is_unchanged, || vec![old], in_software)
-    };
     let is_tiny = b.lt(b.elementwise("llvm.fabs", &[value]), 2f64.powi(-100));
-    b.if_else(is_tiny, without_loop, || vec![b.atomic_rmw(RmwOp::FAdd, ptr, value, atomic)])[0]
+    b.if_else(is_tiny, in_software, || vec![b.atomic_rmw(RmwOp::FAdd, ptr, value, atomic)])[0]
 }
