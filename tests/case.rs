@@ -9,6 +9,7 @@ use kernelsmith::{Element, NdRange};
 pub(crate) struct Case {
     pub(crate) range: NdRange,
     pub(crate) cl_options: &'static str,
+    pub(crate) needs_subnormals: bool,
     pub(crate) args: Vec<Given>,
 }
 
@@ -25,7 +26,7 @@ type Judge = Box<dyn Fn(&[u8]) -> Option<String>>;
 
 impl Case {
     pub(crate) fn new(range: impl Into<NdRange>) -> Self {
-        Self { range: range.into(), cl_options: "", args: Vec::new() }
+        Self { range: range.into(), cl_options: "", needs_subnormals: false, args: Vec::new() }
     }
 
     /// A one-dimensional range in groups of `local`.
@@ -35,6 +36,11 @@ impl Case {
 
     pub(crate) fn cl_options(self, cl_options: &'static str) -> Self {
         Self { cl_options, ..self }
+    }
+
+    /// Leaves out Vulkan devices, which may flush subnormal numbers.
+    pub(crate) fn needs_subnormals(self) -> Self {
+        Self { needs_subnormals: true, ..self }
     }
 
     pub(crate) fn value<T: Element>(self, value: T) -> Self {

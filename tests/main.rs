@@ -5,3 +5,4 @@ mod cases;
 mod device_api;
 mod emitted_code;
 mod runner;
+mod vulkan;

@@ -41,6 +41,11 @@ pub(crate) fn run(name: &str, make: fn(&mut Rng) -> Case) {
 
     let mut failures = Vec::new();
     for setup in setups() {
+        if cases[0].needs_subnormals && setup.label.starts_with("vulkan") {
+            let label = &setup.label;
+            let _ = writeln!(std::io::stderr(), "skipped: {label} need not keep subnormals");
+            continue;
+        }
         let launch_all = |compiled| {
             let faults = cases.iter().map(|case| launch(&setup.device, &compiled, case));
             Ok(faults.collect::<Result<Vec<_>>>()?.concat())

@@ -45,7 +45,8 @@ fn short_groups(_: &mut Rng) -> Case {
 
 fn subnormals(rng: &mut Rng) -> Case {
     let start = tabulate(300, |_| f32::from_bits(rng.u32(1..1 << 24)));
-    Case::new(300).value(0.5f32).changes(&start, &tabulate(300, |i| start[i] * 0.5))
+    let case = Case::new(300).needs_subnormals();
+    case.value(0.5f32).changes(&start, &tabulate(300, |i| start[i] * 0.5))
 }
 
 fn tiled_ids(_: &mut Rng) -> Case {

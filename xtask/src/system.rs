@@ -32,6 +32,21 @@ pub(crate) const BUILD: &[Package] = &[
 pub(crate) const TEST: &[Package] = &[
     Package { apt: "gdb", what: "gdb", present: || shell::find("gdb").is_some() },
     Package { apt: "valgrind", what: "valgrind", present: || shell::find("valgrind").is_some() },
+    Package {
+        apt: "spirv-tools",
+        what: "spirv-val",
+        present: || shell::find("spirv-val").is_some(),
+    },
+    Package {
+        apt: "mesa-vulkan-drivers",
+        what: "Mesa's lavapipe and a Vulkan loader",
+        present: || has_vulkan_manifest("icd.d", "lvp_icd"),
+    },
+    Package {
+        apt: "vulkan-validationlayers",
+        what: "the Khronos validation layer for Vulkan",
+        present: || has_vulkan_manifest("explicit_layer.d", "VkLayer_khronos_validation"),
+    },
 ];
 
 /// Where the system's PoCL registers itself.
@@ -46,6 +61,12 @@ pub(crate) const BENCH: &[Package] = &[
         present: has_opencl_loader,
     },
 ];
+
+fn has_vulkan_manifest(folder: &str, stem: &str) -> bool {
+    let roots = ["/usr/share/vulkan", "/usr/local/share/vulkan", "/etc/vulkan"];
+    let folders = roots.iter().filter_map(|root| Path::new(root).join(folder).read_dir().ok());
+    folders.flatten().flatten().any(|file| file.file_name().to_string_lossy().starts_with(stem))
+}
 
 fn has_opencl_loader() -> bool {
     shell::output(Command::new("/sbin/ldconfig").arg("-p"))

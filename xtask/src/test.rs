@@ -19,6 +19,8 @@ enum Target {
     Cpu,
     /// The checking interpreter
     Sim,
+    /// Every Vulkan device, with the validation layer on
+    Vulkan,
 }
 
 impl Target {
@@ -27,6 +29,7 @@ impl Target {
         match self {
             Self::Cpu => ("cpu", &["cpu-jit", "spmd-vectorize"]),
             Self::Sim => ("sim", &["ir-sim"]),
+            Self::Vulkan => ("vulkan", &["gpu-launch", "spirv-passes"]),
         }
     }
 }
@@ -43,6 +46,7 @@ impl Test {
                 cargo.env("KERNELSMITH_TEST_TARGET", family)
             }
         };
+        cargo.env("KERNELSMITH_VULKAN_VALIDATION", "1");
         if self.full {
             cargo.env("KERNELSMITH_FULL_TESTS", "1");
             if self.target.is_none() {

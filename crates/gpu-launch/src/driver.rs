@@ -28,6 +28,11 @@ pub trait Driver: Any + Send + Sync + fmt::Debug {
     /// Where kernels see the start of one of its buffers, if pointers are plain numbers here.
     fn address(&self, buffer: &RawBuffer) -> Option<u64>;
 
+    /// Where kernels see this buffer when it holds their program-scope variables.
+    fn variables_address(&self, buffer: &RawBuffer) -> Option<u64> {
+        self.address(buffer)
+    }
+
     /// Makes code for its target ready to run.
     ///
     /// # Safety
@@ -89,4 +94,12 @@ pub enum RawArg {
     Sampler(Sampler),
     /// A `u64` that [`Piece::value`](kernel_abi::Piece::value) gives for each dispatch.
     Range(RangeValue),
+}
+
+/// Fails unless `bytes` fit at `offset` in an allocation of `size` bytes.
+pub fn check_copy(offset: u64, bytes: &[u8], size: u64) -> Result<(), DeviceError> {
+    match offset.saturating_add(bytes.len() as u64) {
+        end if end <= size => Ok(()),
+        end => Err(DeviceError::BufferRange { start: offset, end, len: size }),
+    }
 }

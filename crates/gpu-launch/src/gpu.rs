@@ -12,7 +12,10 @@ use crate::{DriverError, GpuKernel};
 /// Opens a driver's device of some number.
 type Open = fn(usize) -> Result<Gpu, DeviceError>;
 
-const DRIVERS: &[(&str, Open)] = &[];
+const DRIVERS: &[(&str, Open)] = &[
+    #[cfg(feature = "vulkan")]
+    ("vulkan", |number| crate::vulkan::Vulkan::open(number).map(Gpu::new)),
+];
 
 /// A device that runs compiled kernels. Clones are the same device.
 #[derive(Clone, Debug)]

@@ -151,7 +151,7 @@ impl Executable for GpuKernel {
 fn new_variables(gpu: &Gpu, program: &ProgramVariables) -> Result<RawBuffer, DeviceError> {
     let align = u64::from(program.align().max(1));
     let block = gpu.allocate(program.bytes().saturating_add(align))?;
-    let address = gpu.driver.address(&block);
+    let address = gpu.driver.variables_address(&block);
     if address.is_none() && !program.pointers.is_empty() {
         let name = &gpu.info().name;
         let why = format!("on `{name}`, a program-scope variable cannot start as a pointer");

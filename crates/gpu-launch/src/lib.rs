@@ -23,6 +23,8 @@ mod error;
 mod gpu;
 mod kernel;
 mod staging;
+#[cfg(feature = "vulkan")]
+pub mod vulkan;
 
 pub use error::DriverError;
 pub use gpu::Gpu;

@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Axis, Geometry, ImageType, Sampler, ScalarType};
+use crate::{Axis, ImageType, Piece, RangeValue, Sampler, ScalarType};
 
 /// What a device can do. The default is the least that Vulkan 1.1 guarantees.
 ///
@@ -194,28 +194,22 @@ pub enum Input {
 impl Block {
     /// The block's bytes for one dispatch. `of_param` gives the bytes of the inputs that concern a
     /// parameter, and may leave out trailing zeros.
-    pub fn fill(
-        &self,
-        geometry: &Geometry,
-        dispatch: &Dispatch,
-        mut of_param: impl FnMut(Input) -> Vec<u8>,
-    ) -> Vec<u8> {
-        let words = |values: [u64; 3], shift: u32| -> Vec<u8> {
-            values.into_iter().flat_map(|value| ((value >> shift) as u32).to_le_bytes()).collect()
+    pub fn fill(&self, piece: &Piece, mut of_param: impl FnMut(Input) -> Vec<u8>) -> Vec<u8> {
+        let words = |value: fn(Axis) -> RangeValue, shift: u32| -> Vec<u8> {
+            let word = |axis| ((piece.value(value(axis)) >> shift) as u32).to_le_bytes();
+            Axis::ALL.into_iter().flat_map(word).collect()
         };
-        let local = geometry.local.map(u64::from);
-        let first = [0, 1, 2].map(|at| geometry.offset[at] + dispatch.first_group[at] * local[at]);
         let mut block = vec![0; self.bytes as usize];
         for field in &self.fields {
             let value = match field.input {
-                Input::RegionOffset => words(first, 0),
-                Input::RegionOffsetHigh => words(first, 32),
-                Input::RegionGroupOffset => words(dispatch.first_group, 0),
-                Input::GlobalOffset => words(geometry.offset, 0),
-                Input::GlobalOffsetHigh => words(geometry.offset, 32),
-                Input::GlobalSize => words(geometry.global, 0),
-                Input::EnqueuedLocalSize => words(local, 0),
-                Input::GroupCount => words(geometry.group_counts(), 0),
+                Input::RegionOffset => words(RangeValue::FirstId, 0),
+                Input::RegionOffsetHigh => words(RangeValue::FirstId, 32),
+                Input::RegionGroupOffset => words(RangeValue::FirstGroup, 0),
+                Input::GlobalOffset => words(RangeValue::Offset, 0),
+                Input::GlobalOffsetHigh => words(RangeValue::Offset, 32),
+                Input::GlobalSize => words(RangeValue::GlobalSize, 0),
+                Input::EnqueuedLocalSize => words(RangeValue::EnqueuedSize, 0),
+                Input::GroupCount => words(RangeValue::GroupCount, 0),
                 other => of_param(other),
             };
             let place = block.iter_mut().skip(field.offset as usize).take(field.bytes as usize);
@@ -238,7 +232,7 @@ pub struct SpecConstant {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum SpecValue {
-    /// [`Dispatch::local`] along an axis.
+    /// [`Piece::local`] along an axis.
     LocalSize(Axis),
     /// The number of dimensions of the launch.
     WorkDim,
@@ -249,39 +243,4 @@ pub enum SpecValue {
         /// The size of an element.
         element_bytes: u32,
     },
-}
-
-/// One `vkCmdDispatch`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Dispatch {
-    /// The id of its first work-group in the launch.
-    pub first_group: [u64; 3],
-    /// Its number of work-groups.
-    pub groups: [u32; 3],
-    /// Their size.
-    pub local: [u32; 3],
-}
-
-impl Dispatch {
-    /// The dispatches that cover a launch, with at most `max_groups` along each axis. Short groups
-    /// at the range's ends get their own. Each axis of the launch must be shorter than 2³².
-    pub fn cover(geometry: &Geometry, max_groups: [u32; 3]) -> Vec<Self> {
-        let [xs, ys, zs] = [0, 1, 2].map(|axis| {
-            let (size, local) = (geometry.global[axis], geometry.local[axis]);
-            let (full, rest) = (size / u64::from(local), (size % u64::from(local)) as u32);
-            let most = u64::from(max_groups[axis].max(1));
-            let runs = (0..full).step_by(most as usize);
-            let runs = runs.map(|first| (first, most.min(full - first) as u32, local));
-            runs.chain((rest > 0).then_some((full, 1, rest))).collect::<Vec<_>>()
-        });
-        let mut all = Vec::new();
-        for (z, y) in zs.iter().flat_map(|z| ys.iter().map(move |y| (z, y))) {
-            all.extend(xs.iter().map(|x| Self {
-                first_group: [x.0, y.0, z.0],
-                groups: [x.1, y.1, z.1],
-                local: [x.2, y.2, z.2],
-            }));
-        }
-        all
-    }
 }

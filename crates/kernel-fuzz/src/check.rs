@@ -55,11 +55,24 @@ const CANARY: u8 = 0xa5;
 
 /// Runs `case` on `device`, in this process.
 ///
+/// A GPU runs it with a sub-group size of its own. For Vulkan, subnormal numbers are kept out of
+/// its arithmetic.
+///
 /// Unchecked code runs only once `sim` has found no fault in the kernel. A compiler that is at
 /// fault can still end the process, which is why `cargo xtask fuzz` calls this in a child.
 pub fn check(case: &Case, device: &Device, check: Check) -> Result<(), Failure> {
     let failure = |kind| move |error: Error| Failure { kind, detail: error.to_string() };
-    let kernel = Module::parse("case.ll", &case.ir).and_then(Kernel::new).map_err(Error::from);
+    let (info, mut case) = (device.info(), case.clone());
+    if !info.limits.sub_group_sizes.contains(&case.launch.sub_group_size) {
+        case.launch.sub_group_size = info.limits.default_sub_group_size;
+    }
+    let (case, module) = (&case, Module::parse("case.ll", &case.ir));
+    let module = module.inspect(|module| {
+        if info.name.starts_with("vulkan") {
+            crate::flush::flush_subnormals(module);
+        }
+    });
+    let kernel = module.and_then(Kernel::new).map_err(Error::from);
     let kernel = kernel.map_err(failure(FailureKind::Invalid))?;
     let margin = if check == Check::Unchecked { 0 } else { MARGIN };
     let expected = match check {

@@ -14,6 +14,7 @@
 mod case;
 mod check;
 mod dice;
+mod flush;
 mod generate;
 mod shrink;
 

@@ -25,6 +25,9 @@ pub enum Error {
         /// The [`names`](crate::Target::names) of the targets.
         known: Vec<&'static str>,
     },
+    /// A back end does not know an architecture.
+    #[error("unknown architecture: {0}")]
+    UnknownArch(String),
     /// A file could not be read.
     #[error("cannot read {}", .path.display())]
     Read {

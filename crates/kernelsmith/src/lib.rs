@@ -49,6 +49,8 @@ pub use kernel_lib as builtins;
 pub use opencl_front as opencl;
 #[cfg(feature = "ptx")]
 pub use ptx_gpu as ptx;
+#[cfg(feature = "vulkan")]
+pub use spirv_passes as vulkan;
 #[cfg(feature = "vectorize")]
 pub use spmd_vectorize as vectorize;
 

@@ -18,11 +18,15 @@ const SIZE_LIMIT: u64 = 1 << 30;
 /// The layout of the module's program-scope variables, if it has any. Unnamed ones get names.
 pub(super) fn lay_out(module: &Module) -> Result<Option<ProgramVariables>> {
     let members = members(module);
-    if members.is_empty() {
-        return Ok(None);
-    }
+    (!members.is_empty()).then(|| lay_out_globals(&members)).transpose()
+}
+
+/// Lays out these globals as one block, in order. Unnamed ones get names.
+///
+/// Fails if one has no initial value, or one that points outside the block.
+pub fn lay_out_globals(members: &[Global<'_>]) -> Result<ProgramVariables> {
     let mut layout = ProgramVariables::default();
-    for member in &members {
+    for member in members {
         if member.name().is_empty() {
             member.set_name("variable");
         }
@@ -45,7 +49,7 @@ pub(super) fn lay_out(module: &Module) -> Result<Option<ProgramVariables>> {
             Error::unsupported(format!("the initial value of `{}`", member.name()), None)
         })?;
     }
-    Ok(Some(writer.layout))
+    Ok(writer.layout)
 }
 
 /// Whether kernels can write `global`, and later launches see that.

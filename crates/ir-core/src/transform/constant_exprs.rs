@@ -38,7 +38,13 @@ fn expand<'m>(
         ValueKind::Expr(InstKind::Gep { source, base, indices }) => {
             b.gep(source, stand_in(base), &indices)
         }
-        ValueKind::Expr(InstKind::Other { .. }) => constant,
+        ValueKind::Expr(InstKind::Other { .. }) => match constant.operands()[..] {
+            // Only `extractelement` makes a scalar of a vector and an index.
+            [vector, index] if vector.ty().is_vector() && !constant.ty().is_vector() => {
+                b.extract(stand_in(vector), index)
+            }
+            _ => constant,
+        },
         ValueKind::Expr(mut kind) => {
             kind.operands_mut().into_iter().for_each(|operand| *operand = stand_in(*operand));
             b.emit(&kind)

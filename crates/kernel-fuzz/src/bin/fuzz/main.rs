@@ -21,7 +21,7 @@ use crate::worker::Worker;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask fuzz")]
 struct Options {
-    /// The devices, which take turns [default: all but sim]
+    /// The devices, which take turns [default: the CPU's]
     #[arg(long = "device", value_name = "D[,D]", value_delimiter = ',')]
     devices: Vec<String>,
     /// The first kernel's seed; the others follow it
@@ -69,7 +69,7 @@ fn main() -> Result<ExitCode> {
     }
     if options.devices.is_empty() {
         let names = kernelsmith::devices().into_iter().map(|device| device.info().name.clone());
-        options.devices = names.filter(|name| name != "sim").collect();
+        options.devices = names.filter(|name| name.starts_with("cpu")).collect();
     }
     options.devices.iter().try_for_each(|name| Device::open(name).map(drop))?;
     let failures = match &options.replay {

@@ -1,0 +1,54 @@
+//! What to compile for, and how.
+
+use ir_core::abi::Sampler;
+use ir_core::abi::vulkan::Features;
+
+/// The Vulkan compiler's options. The default suits any Vulkan 1.1 device.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Options {
+    /// The device.
+    pub features: Features,
+    /// Where by-value arguments go. By default, the first of the three places that they fit.
+    pub arguments: Option<ArgumentPlace>,
+    /// The size of every work-group, in place of specialisation constants, which WebGPU lacks.
+    pub group_size: Option<[u32; 3]>,
+    /// `local` parameters by position, each with its bytes, in place of a specialisation constant.
+    pub local_sizes: Vec<(u32, u32)>,
+    /// Literal samplers that get the first bindings, in this order, so that many kernels can share
+    /// them. Those that it lacks get later ones.
+    pub sampler_map: Vec<Sampler>,
+    /// Whether to use Vulkan's own `sin`, `exp`, division and so on everywhere, and not only for
+    /// OpenCL's `native_` functions. They are far less accurate.
+    pub native_math: bool,
+    /// Whether to embed clspv's reflection, which needs `VK_KHR_shader_non_semantic_info`.
+    pub embed_reflection: bool,
+    /// A work-around: whether private variables start as zero.
+    pub zero_private_memory: bool,
+    /// A work-around for drivers that get signed comparisons wrong: whether to avoid them.
+    pub avoid_signed_compares: bool,
+    /// The size that the launch description promises, if it is not the device's.
+    pub(crate) sub_group_size: Option<u32>,
+}
+
+impl Options {
+    /// The default options for this device.
+    pub fn new(features: Features) -> Self {
+        Self { features, ..Self::default() }
+    }
+
+    pub(crate) fn sub_group_size(&self) -> u32 {
+        self.sub_group_size.unwrap_or(self.features.sub_group_size).max(1)
+    }
+}
+
+/// Where a kernel's by-value arguments are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ArgumentPlace {
+    /// In push constants.
+    PushConstants,
+    /// In one uniform buffer.
+    UniformBuffer,
+    /// In one storage buffer.
+    StorageBuffer,
+}

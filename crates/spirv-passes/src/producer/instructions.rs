@@ -1,0 +1,237 @@
+//! LLVM's own instructions.
+
+use ir_core::{
+    BinaryOp, CastOp, Flags, FloatPredicate, Inst, InstKind, IntPredicate, RmwOp, Value,
+};
+use rspirv::dr::Operand;
+use rspirv::spirv::{
+    Capability, Decoration, MemoryAccess, MemorySemantics, Op, Scope, StorageClass,
+};
+
+use super::Producer;
+use super::writer::ids;
+
+impl<'m> Producer<'_, 'm> {
+    /// `None` if the passes should have left no such instruction.
+    pub(super) fn instruction(&mut self, inst: Inst<'m>) -> Option<()> {
+        let (op, values) = match inst.kind() {
+            _ if inst.is_terminator() => return self.terminator(inst),
+            InstKind::Binary { op, lhs, rhs } => {
+                if op.is_float() && !inst.flags().contains(Flags::CONTRACT) {
+                    let id = self.value(*inst)?;
+                    self.out.decorate(id, Decoration::NoContraction, None);
+                }
+                (binary(op, lhs.ty().is_bool())?, vec![lhs, rhs])
+            }
+            InstKind::FNeg { value } => (Op::FNegate, vec![value]),
+            InstKind::ICmp { pred, lhs, rhs } => {
+                (compare_ints(pred, lhs.ty().is_bool())?, vec![lhs, rhs])
+            }
+            InstKind::FCmp {
+                pred: pred @ (FloatPredicate::Ord | FloatPredicate::Uno),
+                lhs,
+                rhs,
+            } => {
+                return self.test_order(inst, pred == FloatPredicate::Ord, [lhs, rhs]);
+            }
+            InstKind::FCmp { pred, lhs, rhs } => (compare_floats(pred)?, vec![lhs, rhs]),
+            InstKind::Select { cond, then, otherwise } => (Op::Select, vec![cond, then, otherwise]),
+            InstKind::Cast { op, value, to } if value.ty().is_bool() => (
+                Op::Select,
+                vec![value, to.const_int(if op == CastOp::SExt { -1 } else { 1 }), to.zero()],
+            ),
+            InstKind::Cast { value, to, .. } if to.is_bool() => {
+                let (ty, operands) =
+                    (self.ty(value.ty())?, self.operands(&[value, value.ty().const_int(1)])?);
+                let low = self.out.compute(Op::BitwiseAnd, ty, operands);
+                let zero = self.value(value.ty().zero())?;
+                return self.define(inst, Op::INotEqual, ids([low, zero]));
+            }
+            InstKind::Cast { op, value, .. } => (cast(op)?, vec![value]),
+            InstKind::Phi { incoming, .. } => {
+                let edge = |(value, from)| Some([self.value(value)?, self.label(from)]);
+                let edges = incoming.into_iter().map(edge).collect::<Option<Vec<_>>>()?;
+                return self.define(inst, Op::Phi, ids(edges.concat()));
+            }
+            // Addresses are worked out where they are used, so that none is ever in a phi.
+            InstKind::Alloca { .. } | InstKind::Gep { .. } => return Some(()),
+            InstKind::Load { ptr, access, .. } if access.atomic.is_some() => {
+                return self.atomic(inst, Op::AtomicLoad, ptr, &[]);
+            }
+            InstKind::Load { ptr, access, .. } => {
+                let operands =
+                    [ids([self.address(ptr)?.0]), memory_access(access.volatile)].concat();
+                return self.define(inst, Op::Load, operands);
+            }
+            InstKind::Store { ptr, value, access } => {
+                let operands = ids([self.address(ptr)?.0, self.value(value)?]);
+                self.out.statement(Op::Store, [operands, memory_access(access.volatile)].concat());
+                return Some(());
+            }
+            InstKind::AtomicRmw { op, ptr, value, .. } => {
+                return self.atomic(inst, update(op)?, ptr, &[value]);
+            }
+            InstKind::Fence(atomic) => {
+                let scope = if atomic.scope > ir_core::Scope::WorkGroup {
+                    Scope::Device
+                } else {
+                    Scope::Workgroup
+                };
+                let operands = vec![self.scope(scope), self.semantics(0b011)];
+                self.out.statement(Op::MemoryBarrier, operands);
+                return Some(());
+            }
+            InstKind::Call { args, .. } => return self.call(inst, &args),
+            _ => return None,
+        };
+        let operands = self.operands(&values)?;
+        self.define(inst, op, operands)
+    }
+
+    fn test_order(&mut self, inst: Inst<'m>, ordered: bool, values: [Value<'m>; 2]) -> Option<()> {
+        let (compare, join) = if ordered {
+            (Op::FOrdEqual, Op::LogicalAnd)
+        } else {
+            (Op::FUnordNotEqual, Op::LogicalOr)
+        };
+        let (bool, mut tests) = (self.out.bool(), Vec::new());
+        for value in values {
+            let operands = self.operands(&[value, value])?;
+            tests.push(self.out.compute(compare, bool, operands));
+        }
+        self.define(inst, join, ids(tests))
+    }
+
+    /// A relaxed atomic.
+    pub(super) fn atomic(
+        &mut self,
+        inst: Inst<'m>,
+        op: Op,
+        ptr: Value<'m>,
+        values: &[Value<'m>],
+    ) -> Option<()> {
+        if inst.ty().scalar_bits() == 64 {
+            self.out.require(Capability::Int64Atomics);
+        }
+        let (address, class) = self.address(ptr)?;
+        let scope = if class == StorageClass::Workgroup { Scope::Workgroup } else { Scope::Device };
+        let mut operands = vec![Operand::IdRef(address), self.scope(scope), self.semantics(0)];
+        if op == Op::AtomicCompareExchange {
+            operands.push(self.semantics(0));
+        }
+        operands.extend(self.operands(values)?);
+        self.define(inst, op, operands)
+    }
+
+    pub(super) fn scope(&mut self, scope: Scope) -> Operand {
+        Operand::IdScope(self.out.number(scope as u32))
+    }
+
+    /// Acquires and releases the memory that OpenCL's fence flags name.
+    pub(super) fn semantics(&mut self, fences: u64) -> Operand {
+        let kinds = [
+            MemorySemantics::WORKGROUP_MEMORY,
+            MemorySemantics::UNIFORM_MEMORY,
+            MemorySemantics::IMAGE_MEMORY | MemorySemantics::UNIFORM_MEMORY,
+        ];
+        let named = (0..).zip(kinds).filter(|(bit, _)| fences >> bit & 1 == 1);
+        let all =
+            named.fold(0, |all, (_, kind)| all | (kind | MemorySemantics::ACQUIRE_RELEASE).bits());
+        Operand::IdMemorySemantics(self.out.number(all))
+    }
+}
+
+fn memory_access(volatile: bool) -> Vec<Operand> {
+    Vec::from_iter(volatile.then(|| MemoryAccess::VOLATILE.into()))
+}
+
+fn binary(op: BinaryOp, is_bool: bool) -> Option<Op> {
+    Some(match (op, is_bool) {
+        (BinaryOp::And, true) => Op::LogicalAnd,
+        (BinaryOp::Or, true) => Op::LogicalOr,
+        (BinaryOp::Xor, true) => Op::LogicalNotEqual,
+        (_, true) | (BinaryOp::SRem | BinaryOp::FRem, _) => return None,
+        (BinaryOp::Add, _) => Op::IAdd,
+        (BinaryOp::Sub, _) => Op::ISub,
+        (BinaryOp::Mul, _) => Op::IMul,
+        (BinaryOp::UDiv, _) => Op::UDiv,
+        (BinaryOp::SDiv, _) => Op::SDiv,
+        (BinaryOp::URem, _) => Op::UMod,
+        (BinaryOp::Shl, _) => Op::ShiftLeftLogical,
+        (BinaryOp::LShr, _) => Op::ShiftRightLogical,
+        (BinaryOp::AShr, _) => Op::ShiftRightArithmetic,
+        (BinaryOp::And, _) => Op::BitwiseAnd,
+        (BinaryOp::Or, _) => Op::BitwiseOr,
+        (BinaryOp::Xor, _) => Op::BitwiseXor,
+        (BinaryOp::FAdd, _) => Op::FAdd,
+        (BinaryOp::FSub, _) => Op::FSub,
+        (BinaryOp::FMul, _) => Op::FMul,
+        (BinaryOp::FDiv, _) => Op::FDiv,
+    })
+}
+
+fn compare_ints(pred: IntPredicate, is_bool: bool) -> Option<Op> {
+    Some(match pred {
+        IntPredicate::Eq if is_bool => Op::LogicalEqual,
+        IntPredicate::Ne if is_bool => Op::LogicalNotEqual,
+        _ if is_bool => return None,
+        IntPredicate::Eq => Op::IEqual,
+        IntPredicate::Ne => Op::INotEqual,
+        IntPredicate::Ugt => Op::UGreaterThan,
+        IntPredicate::Uge => Op::UGreaterThanEqual,
+        IntPredicate::Ult => Op::ULessThan,
+        IntPredicate::Ule => Op::ULessThanEqual,
+        IntPredicate::Sgt => Op::SGreaterThan,
+        IntPredicate::Sge => Op::SGreaterThanEqual,
+        IntPredicate::Slt => Op::SLessThan,
+        IntPredicate::Sle => Op::SLessThanEqual,
+    })
+}
+
+fn compare_floats(pred: FloatPredicate) -> Option<Op> {
+    Some(match pred {
+        FloatPredicate::Oeq => Op::FOrdEqual,
+        FloatPredicate::Ogt => Op::FOrdGreaterThan,
+        FloatPredicate::Oge => Op::FOrdGreaterThanEqual,
+        FloatPredicate::Olt => Op::FOrdLessThan,
+        FloatPredicate::Ole => Op::FOrdLessThanEqual,
+        FloatPredicate::One => Op::FOrdNotEqual,
+        FloatPredicate::Ueq => Op::FUnordEqual,
+        FloatPredicate::Ugt => Op::FUnordGreaterThan,
+        FloatPredicate::Uge => Op::FUnordGreaterThanEqual,
+        FloatPredicate::Ult => Op::FUnordLessThan,
+        FloatPredicate::Ule => Op::FUnordLessThanEqual,
+        FloatPredicate::Une => Op::FUnordNotEqual,
+        _ => return None,
+    })
+}
+
+fn cast(op: CastOp) -> Option<Op> {
+    Some(match op {
+        CastOp::Trunc | CastOp::ZExt => Op::UConvert,
+        CastOp::SExt => Op::SConvert,
+        CastOp::FpToUi => Op::ConvertFToU,
+        CastOp::FpToSi => Op::ConvertFToS,
+        CastOp::UiToFp => Op::ConvertUToF,
+        CastOp::SiToFp => Op::ConvertSToF,
+        CastOp::FpTrunc | CastOp::FpExt => Op::FConvert,
+        CastOp::BitCast => Op::Bitcast,
+        _ => return None,
+    })
+}
+
+fn update(op: RmwOp) -> Option<Op> {
+    Some(match op {
+        RmwOp::Exchange => Op::AtomicExchange,
+        RmwOp::Add => Op::AtomicIAdd,
+        RmwOp::Sub => Op::AtomicISub,
+        RmwOp::And => Op::AtomicAnd,
+        RmwOp::Or => Op::AtomicOr,
+        RmwOp::Xor => Op::AtomicXor,
+        RmwOp::SMax => Op::AtomicSMax,
+        RmwOp::SMin => Op::AtomicSMin,
+        RmwOp::UMax => Op::AtomicUMax,
+        RmwOp::UMin => Op::AtomicUMin,
+        _ => return None,
+    })
+}

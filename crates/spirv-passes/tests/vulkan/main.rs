@@ -1,0 +1,4 @@
+//! Tests of each pass, and of whole modules against `spirv-val`.
+
+mod modules;
+mod passes;

@@ -1,0 +1,136 @@
+//! Whole kernels, under each option.
+
+use std::io::Write;
+use std::process::{Command, Stdio};
+
+use ir_core::abi::vulkan::{Content, Descriptor};
+use ir_core::abi::{Addressing, CompileOptions, Filter, LaunchDescription, Sampler};
+use ir_core::{Kernel, Result};
+use spirv_passes::{ArgumentPlace, Options, Shader, compile};
+
+const MIXED: &str = "
+    typedef struct { char tag; float3 at; short count; } Item;
+    constant int steps[3] = {2, -3, 5};
+    kernel void k(Item item, global float *a, global char *b, local int *tile) {
+        size_t i = get_global_id(0);
+        int own[4] = {0};
+        for (int n = 0; n < item.count; n++) own[n & 3] += steps[n % 3];
+        tile[get_local_id(0)] = own[i & 3];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        *(tile[0] < 0 ? b + i : (global char *)(a + i)) = item.tag + exp(item.at.y);
+    }";
+
+fn kernel(source: &str) -> Kernel {
+    let options = "-cl-std=CL3.0".parse().unwrap();
+    opencl_front::compile("k.cl", source, &options).unwrap().sole_kernel().unwrap()
+}
+
+/// Compiles, and has `spirv-val` judge the result.
+#[track_caller]
+fn build(kernel: &Kernel, change: impl FnOnce(&mut Options)) -> Result<Shader> {
+    let mut options = Options::default();
+    change(&mut options);
+    let shader = compile(kernel, &options, &CompileOptions::unchecked(), &mut |_, _| ())?;
+    let mut command = Command::new("spirv-val");
+    command.args(["--target-env", "vulkan1.1", "-"]).stdin(Stdio::piped()).stderr(Stdio::piped());
+    let mut validator = command.spawn().expect("spirv-val is installed");
+    validator.stdin.take().unwrap().write_all(&shader.to_binary().code).unwrap();
+    let verdict = validator.wait_with_output().unwrap();
+    assert!(verdict.status.success(), "{}", String::from_utf8_lossy(&verdict.stderr));
+    Ok(shader)
+}
+
+#[test]
+fn narrow_data_and_size_t_need_no_capability() {
+    let shader = build(&kernel(MIXED), |_| ()).unwrap();
+    assert_eq!(shader.to_text().matches("OpCapability").count(), 1);
+    assert!(shader.to_c_initializer().starts_with("{0x07230203, 0x00010300, "));
+    let description = shader.description();
+    assert_eq!(&LaunchDescription::from_json(&description.to_json()).unwrap(), description);
+}
+
+#[test]
+fn arguments_go_where_they_are_asked_for() {
+    let kernel = kernel(MIXED);
+    for (place, descriptor) in [
+        (ArgumentPlace::PushConstants, None),
+        (ArgumentPlace::UniformBuffer, Some(Descriptor::UniformBuffer)),
+        (ArgumentPlace::StorageBuffer, Some(Descriptor::StorageBuffer { read_only: true })),
+    ] {
+        let shader = build(&kernel, |options| options.arguments = Some(place)).unwrap();
+        let bindings = &shader.description().vulkan.as_ref().unwrap().bindings;
+        let block = bindings.iter().find(|it| it.content == Content::Arguments);
+        assert_eq!(block.map(|it| it.descriptor), descriptor);
+    }
+}
+
+#[test]
+fn each_option_shows_in_a_valid_module() {
+    let shader = build(&kernel(MIXED), |options| {
+        options.group_size = Some([8, 2, 1]);
+        options.local_sizes = vec![(3, 64)];
+        options.native_math = true;
+        options.zero_private_memory = true;
+        options.avoid_signed_compares = true;
+    });
+    let text = shader.unwrap().to_text();
+    assert!(text.contains("LocalSize 8 2 1") && text.contains(" Exp "), "{text}");
+    assert!(!text.contains("OpSpecConstant") && !text.contains("OpSLessThan"), "{text}");
+}
+
+#[test]
+fn clspv_reflection_can_be_embedded() {
+    let text = build(&kernel(MIXED), |options| options.embed_reflection = true).unwrap().to_text();
+    assert!(text.contains("NonSemantic.ClspvReflection") && text.contains("OpString \"tile\""));
+}
+
+#[test]
+fn mapped_samplers_get_the_first_bindings() {
+    let source = "kernel void k(read_only image2d_t image, global float4 *out) {
+        const sampler_t s = CLK_NORMALIZED_COORDS_TRUE | CLK_ADDRESS_REPEAT | CLK_FILTER_LINEAR;
+        *out = read_imagef(image, s, (float2)(0.5f));
+    }";
+    let map = [Addressing::Clamp, Addressing::Repeat];
+    let map = map.map(|addressing| Sampler::new(Filter::Linear, addressing).normalized());
+    let shader = build(&kernel(source), |options| {
+        options.features.images = true;
+        options.sampler_map = map.to_vec();
+    });
+    let reflection = shader.unwrap().description().vulkan.clone().unwrap();
+    let contents = Vec::from_iter(reflection.bindings.into_iter().map(|it| it.content));
+    assert_eq!(contents[..2], map.map(Content::LiteralSampler));
+    assert_eq!(contents[2..], [Content::Param(0), Content::Param(1)]);
+}
+
+#[test]
+fn what_the_device_lacks_is_refused_by_name() {
+    for (source, name) in [
+        ("kernel void k(global double *x) { *x *= 3; }", "shaderFloat64"),
+        ("kernel void k(global long *x) { atom_inc(x); }", "shaderBufferInt64Atomics"),
+        (
+            "kernel void k(global int *x) { local int big[5000]; big[*x] = 1; *x = big[x[1]]; }",
+            "20000 bytes of local memory",
+        ),
+    ] {
+        let error = build(&kernel(source), |_| ()).unwrap_err().to_string();
+        assert!(error.contains(name), "{error}");
+    }
+}
+
+#[test]
+fn a_vector_can_be_stored_at_a_constant_address() {
+    let source = "kernel void k(global int2 *xs) {
+        local int2 pair;
+        pair = xs[0];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        xs[1] = pair;
+    }";
+    assert!(build(&kernel(source), |_| ()).unwrap().to_text().contains("Workgroup"));
+}
+
+#[test]
+fn constant_addresses_can_be_printed() {
+    let source = r#"constant int one = 1;
+        kernel void k(void) { printf("%p %p", (global int *)0, &one); }"#;
+    assert!(build(&kernel(source), |_| ()).unwrap().description().printf.is_some());
+}
