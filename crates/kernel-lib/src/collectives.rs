@@ -46,7 +46,9 @@ pub fn lower_work_group_collectives(module: &mut Module, max_sub_groups: u32) {
         else {
             continue;
         };
-        let (b, args, ty) = (&Builder::before(call), call.args(), call.ty());
+        let (b, ty) = (&Builder::before(call), call.ty());
+        // Splitting the block replaces phis, which would leave a handle to an argument stale.
+        let args: Vec<_> = call.args().into_iter().map(|arg| b.freeze(arg)).collect();
         let array = |name| local_array(name, ty, max_sub_groups.max(1));
         let &mut [inbox, outbox] =
             arrays.entry(ty).or_insert_with(|| ["inbox", "outbox"].map(array));

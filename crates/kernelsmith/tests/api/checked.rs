@@ -238,3 +238,36 @@ fn work_items_can_wait_for_each_other() {
         }
     }
 }
+
+#[test]
+fn a_work_group_scan_can_take_a_loop_counter() {
+    let text = "define spir_kernel void @k(ptr addrspace(1) %out) {
+    entry:
+      br label %loop
+    loop:
+      %i = phi i32 [0, %entry], [%next, %loop]
+      %sum = call i32 @ks.work_group.scan_inclusive.add.i32(i32 %i)
+      %id = call i64 @ks.local_id.x()
+      %at = getelementptr i32, ptr addrspace(1) %out, i64 %id
+      store i32 %sum, ptr addrspace(1) %at
+      %next = add i32 %i, 1
+      %more = icmp ult i32 %next, 3
+      br i1 %more, label %loop, label %done
+    done:
+      ret void
+    }
+    declare i32 @ks.work_group.scan_inclusive.add.i32(i32)
+    declare i64 @ks.local_id.x()";
+    let kernel = Kernel::new(kernelsmith::ir::Module::parse("k.ll", text).unwrap()).unwrap();
+    let unchecked = kernelsmith::cpu::pipeline::Options::new(
+        Default::default(),
+        kernelsmith::CompileOptions::unchecked(),
+    );
+    kernelsmith::cpu::pipeline::compile(&kernel, &unchecked, &mut |_, _| {}).unwrap();
+    let mut sums = [0_i32; 4];
+    assert_eq!(
+        outcome(&compile(&kernel), NdRange::from(4).with_local([4]), args![&mut sums]),
+        "ok"
+    );
+    assert_eq!(sums, [2, 4, 6, 8]);
+}
