@@ -23,9 +23,11 @@ pub(super) fn prepare(kernel: &Kernel) -> Result<Module> {
     module.kernel()?.insts().into_iter().for_each(expand_copy);
     module.run_passes("function(sroa<preserve-cfg>)")?;
     module.kernel()?.insts().into_iter().for_each(simplify);
+    // Without the split edges, `fix-irreducible` can lose the value of a phi.
     module.run_passes(&format!(
         "function(scalarizer<load-store>,sroa<preserve-cfg>,scalarizer<load-store>,instsimplify,\
-         early-cse,adce,{TIDY_BRANCHES},lower-switch,unreachableblockelim,fix-irreducible,\
+         early-cse,adce,{TIDY_BRANCHES},lower-switch,unreachableblockelim,\
+         break-crit-edges,fix-irreducible,\
          loop-simplify,break-crit-edges)"
     ))?;
     let function = module.kernel()?;

@@ -71,8 +71,10 @@ pub(super) fn structure(module: &mut Module) -> Result<()> {
             inst.erase();
         }
     }
+    // Without the split edges, `fix-irreducible` can lose the value of a phi.
     module.run_passes(
-        "function(lower-switch,unreachableblockelim,mergereturn,fix-irreducible,unify-loop-exits,\
+        "function(lower-switch,unreachableblockelim,mergereturn,break-crit-edges,\
+         fix-irreducible,unify-loop-exits,\
          structurizecfg,loop-simplify)",
     )
 }
