@@ -17,10 +17,6 @@ pub(crate) fn run(mut args: Vec<String>) -> Result<()> {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../target/peers");
         let peers = [
             ("--peer=PoCL (system)=", Some(PathBuf::from(system::POCL_ICD))),
-            (
-                "--peer=PoCL 7.1=",
-                from_conda(&folder, "pocl-cpu=7.1", "etc/OpenCL/vendors/pocl.icd"),
-            ),
             ("--peer=Intel=", intel_runtime(&folder.join("intel"))),
             ("--ispc=", from_conda(&folder, "ispc", "bin/ispc")),
         ];
@@ -32,7 +28,7 @@ pub(crate) fn run(mut args: Vec<String>) -> Result<()> {
 }
 
 fn from_conda(folder: &Path, package: &str, file: &str) -> Option<PathBuf> {
-    let prefix = folder.join(package.split('=').next()?);
+    let prefix = folder.join(package);
     provide(package, prefix.join(file), || {
         let conda = ["micromamba", "mamba", "conda"].into_iter().find_map(shell::find);
         let mut command =

@@ -25,7 +25,7 @@ enum Task {
     Accuracy(Forwarded),
     /// Compare devices with `sim` on random kernels, and shrink those that differ
     Fuzz(Forwarded),
-    /// Time kernels beside OpenCL's CPU runtimes and ISPC, which it fetches (about 1.5 GB)
+    /// Time kernels beside OpenCL's CPU runtimes and ISPC, which it fetches
     Bench(Forwarded),
     /// Run the tests
     Test(test::Test),

@@ -4,7 +4,8 @@
 //! [`derive()`] adds the derivative of a named function, for a JIT to call. [`Analysis`] and
 //! [`describe`] show the type and activity analyses that both rest on.
 //!
-//! A derivative is right or refused: whatever would lose one is an [`Error`] that names the
+//! But for the limits in the manual, a derivative is right or refused:
+//! whatever would lose one is an [`Error`] that names the
 //! instruction, its source line and a remedy.
 //!
 //! ```
