@@ -5,13 +5,11 @@
 //! only indexes memory becomes dead code. A device that has `Int64` uses it to multiply and divide,
 //! and for 64-bit atomics.
 
-mod limbs;
-
+use ir_core::transform::split::Limbs;
 use ir_core::{
     BinaryOp, Builder, CastOp, Inst, InstKind, IntPredicate, Module, Result, Type, TypeKind, Value,
 };
 
-use self::limbs::Limbs;
 use super::{Context, expand_math};
 use crate::split::{Split, refuse_types, split_values};
 use crate::target::Vk;

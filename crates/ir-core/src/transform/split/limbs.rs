@@ -1,22 +1,20 @@
 //! Arithmetic on integers made of 32-bit limbs, lowest first.
 
-use ir_core::{BinaryOp, Builder, IntPredicate, Type, Value};
+use crate::{BinaryOp, Builder, IntPredicate, Type, Value};
 
 const TWO_TO_32: f64 = (1u64 << 32) as f64;
 
-pub(super) struct Limbs<'a, 'm> {
-    pub(super) b: &'a Builder<'m>,
-    pub(super) has_int64: bool,
+/// Emits arithmetic on integers that are lists of `i32` values, lowest first.
+pub struct Limbs<'a, 'm> {
+    /// Where the code goes.
+    pub b: &'a Builder<'m>,
+    /// Whether it may multiply and divide in `i64`.
+    pub has_int64: bool,
 }
 
 impl<'m> Limbs<'_, 'm> {
     /// Signed operands must fill their top limb. The result may have junk above the true width.
-    pub(super) fn binary(
-        &self,
-        op: BinaryOp,
-        x: &[Value<'m>],
-        y: &[Value<'m>],
-    ) -> Option<Vec<Value<'m>>> {
+    pub fn binary(&self, op: BinaryOp, x: &[Value<'m>], y: &[Value<'m>]) -> Option<Vec<Value<'m>>> {
         use BinaryOp::*;
         let b = self.b;
         Some(match op {
@@ -164,12 +162,8 @@ impl<'m> Limbs<'_, 'm> {
         end
     }
 
-    pub(super) fn compare(
-        &self,
-        pred: IntPredicate,
-        x: &[Value<'m>],
-        y: &[Value<'m>],
-    ) -> Value<'m> {
+    /// Compares numbers of equal length. Signed ones must fill their top limb.
+    pub fn compare(&self, pred: IntPredicate, x: &[Value<'m>], y: &[Value<'m>]) -> Value<'m> {
         use IntPredicate::*;
         let (b, top) = (self.b, x.len() - 1);
         let by_top = b.icmp(pred, x[top], y[top]);
@@ -182,12 +176,8 @@ impl<'m> Limbs<'_, 'm> {
         b.select(b.eq(x[top], y[top]), by_rest, by_top)
     }
 
-    pub(super) fn select(
-        &self,
-        cond: Value<'m>,
-        x: &[Value<'m>],
-        y: &[Value<'m>],
-    ) -> Vec<Value<'m>> {
+    /// `x` if `cond` holds, and `y` otherwise.
+    pub fn select(&self, cond: Value<'m>, x: &[Value<'m>], y: &[Value<'m>]) -> Vec<Value<'m>> {
         match cond.const_u64() {
             Some(known) => if known == 1 { x } else { y }.to_vec(),
             None => x.iter().zip(y).map(|(&x, &y)| self.b.select(cond, x, y)).collect(),
@@ -203,12 +193,12 @@ impl<'m> Limbs<'_, 'm> {
     }
 
     /// Fills the top limb with the sign of a number of this width.
-    pub(super) fn sign_extend(&self, x: &[Value<'m>], width: u32) -> Vec<Value<'m>> {
+    pub fn sign_extend(&self, x: &[Value<'m>], width: u32) -> Vec<Value<'m>> {
         self.change_top(x, width, |top, unused| self.b.ashr(self.b.shl(top, unused), unused))
     }
 
     /// Clears the bits above this width.
-    pub(super) fn truncate(&self, x: &[Value<'m>], width: u32) -> Vec<Value<'m>> {
+    pub fn truncate(&self, x: &[Value<'m>], width: u32) -> Vec<Value<'m>> {
         self.change_top(x, width, |top, unused| self.b.and(top, u32::MAX >> unused))
     }
 
@@ -226,18 +216,13 @@ impl<'m> Limbs<'_, 'm> {
     }
 
     /// As many limbs as this width takes.
-    pub(super) fn resize(&self, x: &[Value<'m>], width: u32, signed: bool) -> Vec<Value<'m>> {
+    pub fn resize(&self, x: &[Value<'m>], width: u32, signed: bool) -> Vec<Value<'m>> {
         let fill = || if signed { self.b.ashr(x[x.len() - 1], 31) } else { self.zero() };
         (0..width.div_ceil(32) as usize).map(|at| x.get(at).copied().unwrap_or_else(fill)).collect()
     }
 
     /// Rounds once. `None` for more than two limbs.
-    pub(super) fn to_float(
-        &self,
-        x: &[Value<'m>],
-        ty: Type<'m>,
-        signed: bool,
-    ) -> Option<Value<'m>> {
+    pub fn to_float(&self, x: &[Value<'m>], ty: Type<'m>, signed: bool) -> Option<Value<'m>> {
         let b = self.b;
         let convert = |limb, signed| {
             if signed { b.convert_signed(limb, ty) } else { b.convert_unsigned(limb, ty) }
@@ -264,12 +249,7 @@ impl<'m> Limbs<'_, 'm> {
     }
 
     /// Rounds towards zero. `None` for more than 64 bits.
-    pub(super) fn of_float(
-        &self,
-        x: Value<'m>,
-        width: u32,
-        signed: bool,
-    ) -> Option<Vec<Value<'m>>> {
+    pub fn of_float(&self, x: Value<'m>, width: u32, signed: bool) -> Option<Vec<Value<'m>>> {
         let (b, int) = (self.b, self.b.module().i32());
         if width <= 32 {
             return Some(vec![if signed {
@@ -287,12 +267,13 @@ impl<'m> Limbs<'_, 'm> {
     }
 
     /// Two limbs as a native 64-bit integer.
-    pub(super) fn join(&self, x: &[Value<'m>]) -> Value<'m> {
+    pub fn join(&self, x: &[Value<'m>]) -> Value<'m> {
         let (b, wide) = (self.b, self.b.module().i64());
         b.or(b.zext(x[0], wide), b.shl(b.zext(x[1], wide), 32))
     }
 
-    pub(super) fn halves(&self, wide: Value<'m>) -> Vec<Value<'m>> {
+    /// A native 64-bit integer as two limbs.
+    pub fn halves(&self, wide: Value<'m>) -> Vec<Value<'m>> {
         [wide, self.b.lshr(wide, 32)].map(|it| self.b.trunc(it, self.b.module().i32())).to_vec()
     }
 }
