@@ -19,7 +19,8 @@ fn kernel(source: &str) -> Kernel {
 /// One device of each family.
 fn families() -> Vec<Device> {
     let mut devices = crate::runner::devices();
-    devices.retain(|device| !device.info().name.contains(':'));
+    let is_first = |name: &str| !name.contains(':') || name.starts_with("sim:");
+    devices.retain(|device| is_first(&device.info().name));
     devices
 }
 

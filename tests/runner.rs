@@ -1,6 +1,6 @@
 //! Runs a case on every device that this machine has.
 //!
-//! `KERNELSMITH_TEST_TARGET` keeps only one family of devices, such as `cpu`.
+//! `KERNELSMITH_TEST_TARGET` keeps only some families of devices, such as `cpu` or `sim:ptx,cuda`.
 //! `KERNELSMITH_FULL_TESTS` adds more seeds, more lane counts, and checks on every ISA.
 
 use std::io::Write;
@@ -117,6 +117,9 @@ fn setups() -> Vec<Setup> {
     };
     for device in devices() {
         let Some(cpu) = device.downcast_ref::<Cpu>() else {
+            if device.target().is_some() && !device.info().name.starts_with("vulkan") {
+                add(device.clone(), false, ", unchecked");
+            }
             add(device, true, "");
             continue;
         };
@@ -138,7 +141,7 @@ fn setups() -> Vec<Setup> {
 pub(crate) fn devices() -> Vec<Device> {
     let family = std::env::var("KERNELSMITH_TEST_TARGET").unwrap_or_default();
     let mut devices = kernelsmith::devices();
-    devices.retain(|device| device.info().name.starts_with(&family));
+    devices.retain(|device| family.split(',').any(|it| device.info().name.starts_with(it)));
     assert!(!devices.is_empty(), "this machine has no device of the family `{family}`");
     devices
 }

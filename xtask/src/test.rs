@@ -21,6 +21,8 @@ enum Target {
     Sim,
     /// Every Vulkan device, with the validation layer on
     Vulkan,
+    /// PTX, on `sim:ptx` and on every CUDA device
+    Ptx,
 }
 
 impl Target {
@@ -30,6 +32,7 @@ impl Target {
             Self::Cpu => ("cpu", &["cpu-jit", "spmd-vectorize"]),
             Self::Sim => ("sim", &["ir-sim"]),
             Self::Vulkan => ("vulkan", &["gpu-launch", "spirv-passes"]),
+            Self::Ptx => ("sim:ptx,cuda", &["gpu-launch", "ptx-gpu"]),
         }
     }
 }
@@ -49,7 +52,7 @@ impl Test {
         cargo.env("KERNELSMITH_VULKAN_VALIDATION", "1");
         if self.full {
             cargo.env("KERNELSMITH_FULL_TESTS", "1");
-            if self.target.is_none() {
+            if matches!(self.target, None | Some(Target::Ptx)) {
                 cargo.env("KERNELSMITH_PTXAS", ptxas::provide()?);
             }
         }

@@ -20,6 +20,7 @@
 
 pub mod driver;
 mod error;
+mod flat;
 mod gpu;
 mod kernel;
 mod staging;

@@ -9,7 +9,7 @@ use ir_core::{BinaryOp, CastOp, FloatPredicate, IntPredicate, Op, Ordering, RmwO
 use kernel_abi::printf::ArgType;
 
 use crate::machine::Call;
-use crate::models::LaneFn;
+use crate::models::{Exchange, LaneFn};
 use crate::object::{Object, ObjectId};
 
 /// An index into a work-item's registers.
@@ -146,6 +146,8 @@ pub(crate) struct Operation {
     pub(crate) args: Vec<Lanes>,
     /// What `printf` takes each argument for. It is empty for other operations.
     pub(crate) printf_types: Vec<ArgType>,
+    /// The target's intrinsic that takes the place of `op`.
+    pub(crate) exchange: Option<Exchange>,
 }
 
 /// What carries out an [`Operation`] that involves only its own work-item.

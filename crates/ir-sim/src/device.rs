@@ -10,10 +10,10 @@ use kernel_abi::{
     VariableBlocks,
 };
 
-use crate::Models;
 use crate::code::Code;
 use crate::decode::decode;
 use crate::machine::{self, SavedVariables};
+use crate::{LoweredKernel, Models};
 
 /// How strict the checks are, and what declared functions mean.
 #[derive(Clone, Debug)]
@@ -74,7 +74,7 @@ impl Sim {
     pub fn compile(&self, kernel: &Kernel, options: &CompileOptions) -> Result<SimKernel> {
         let mut module = kernel.to_module()?;
         ir_core::transform::lower_accumulate(&mut module, Default::default())?;
-        self.build(module.kernel()?, kernel.signature(), kernel.variables(), options)
+        self.build(module.kernel()?, Some(kernel.signature()), kernel.variables(), options)
     }
 
     /// Decodes a kernel from a module for any little-endian target, such as one that a back end
@@ -88,13 +88,45 @@ impl Sim {
         signature: &Signature,
         options: &CompileOptions,
     ) -> Result<SimKernel> {
-        self.build(entry, signature, None, options)
+        self.build(entry, Some(signature), None, options)
+    }
+
+    /// Decodes the entry point of a module that is ready for a GPU's code generator, to be run
+    /// with the very bytes that a driver would pass.
+    ///
+    /// ```
+    /// use ir_sim::{Allocation, Sim};
+    /// use kernel_abi::{Dispatch, Memory};
+    ///
+    /// let text = "define ptx_kernel void @set(ptr addrspace(1) %out, i8 %value) {
+    ///     store i8 %value, ptr addrspace(1) %out
+    ///     ret void
+    /// }";
+    /// let module = ir_core::Module::parse("set.ll", text)?;
+    /// let set = Sim::new().compile_lowered(module.function("set").unwrap(), 32)?;
+    ///
+    /// let (out, mut bytes) = (Allocation::zeroed(2)?, [0; 2]);
+    /// let params = vec![(out.address() + 1).to_le_bytes().to_vec(), vec![7]];
+    /// let dispatch = Dispatch { groups: [1; 3], local: [1; 3], local_bytes: 0, params };
+    /// set.dispatch(&dispatch, &[("out", &out)])?;
+    /// out.read(0, &mut bytes)?;
+    /// assert_eq!(bytes, [0, 7]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn compile_lowered(
+        &self,
+        entry: Function<'_>,
+        sub_group_size: u32,
+    ) -> Result<LoweredKernel> {
+        let mut options = CompileOptions::default();
+        options.sub_group_size = Some(sub_group_size);
+        Ok(LoweredKernel::new(self.build(entry, None, None, &options)?, entry))
     }
 
     fn build(
         &self,
         entry: Function<'_>,
-        signature: &Signature,
+        signature: Option<&Signature>,
         program: Option<&Arc<ProgramVariables>>,
         options: &CompileOptions,
     ) -> Result<SimKernel> {
@@ -109,7 +141,8 @@ impl Sim {
             return refuse(format!("simulating `{}`, which has no body,", entry.name()));
         }
         module.verify()?;
-        let mut description = LaunchDescription::new("sim", "sim", signature.clone());
+        let named = signature.cloned().unwrap_or_else(|| Signature::new(entry.name(), Vec::new()));
+        let mut description = LaunchDescription::new("sim", "sim", named);
         description.checked = true;
         description.sub_group_size = sub_group_size;
         description.hidden.scratch = module.scratch_size()?;
@@ -118,6 +151,7 @@ impl Sim {
         Ok(SimKernel {
             code: decode(entry, signature, shared, &self.options.models)?,
             description,
+            is_lowered: signature.is_none(),
             limits,
             step_limit: self.options.step_limit,
             report_uniform_writes: self.options.report_uniform_writes,
@@ -152,6 +186,8 @@ impl Device for Sim {
 pub struct SimKernel {
     pub(crate) code: Code,
     pub(crate) description: LaunchDescription,
+    /// Whether the code is a [`LoweredKernel`]'s.
+    pub(crate) is_lowered: bool,
     pub(crate) limits: Limits,
     pub(crate) step_limit: u64,
     pub(crate) report_uniform_writes: bool,

@@ -37,6 +37,7 @@ mod arithmetic;
 mod code;
 mod decode;
 mod device;
+mod lowered;
 mod machine;
 mod math;
 mod models;
@@ -44,5 +45,6 @@ mod object;
 mod report;
 
 pub use device::{Options, Sim, SimKernel};
+pub use lowered::{Allocation, LoweredKernel};
 pub use models::{LaneFn, Models, Operands};
 pub use report::{Finding, FindingKind, Report, Witness, WorkItemId};

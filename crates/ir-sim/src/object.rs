@@ -4,6 +4,8 @@
 //! register remembers the object that it was derived from, so no index is large enough to reach
 //! another. One that went through memory or an integer is traced back by its window.
 
+use std::ops::Range;
+
 use ir_core::{AddressSpace, Type, TypeKind};
 use kernel_abi::DataType;
 
@@ -15,6 +17,9 @@ pub(crate) type ObjectId = u32;
 const WINDOW_BITS: u32 = 40;
 /// For address spaces whose pointers have 32 bits.
 const NARROW_WINDOW_BITS: u32 = 22;
+
+/// The windows of [`Allocation`](crate::Allocation)s, which no module has enough variables to reach.
+pub(crate) const ALLOCATION_WINDOWS: Range<ObjectId> = 1 << 20..1 << 23;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Object {

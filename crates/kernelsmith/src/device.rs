@@ -20,6 +20,8 @@ pub fn devices() -> Vec<Device> {
         cpu::all(),
         #[cfg(feature = "sim")]
         vec![ir_sim::Sim::new().into()],
+        #[cfg(all(feature = "gpu", feature = "sim"))]
+        crate::targets::all_simulated(),
         #[cfg(feature = "gpu")]
         crate::targets::all_gpus(),
     ];
@@ -47,12 +49,19 @@ pub fn devices() -> Vec<Device> {
 pub struct Device(Arc<dyn Compiling>);
 
 impl Device {
-    /// Opens `cpu`, `cpu:ISA`, `sim`, or a GPU as `DRIVER` or `DRIVER:N`, such as `vulkan`.
+    /// Opens `cpu`, `cpu:ISA`, `sim`, a GPU as `DRIVER` or `DRIVER:N`, such as `vulkan`, or a
+    /// simulated GPU as `sim:TARGET` or `sim:TARGET:ARCH`, such as `sim:ptx`.
     pub fn open(name: &str) -> Result<Self> {
         let (family, choice) = name.split_once(':').map_or((name, None), |(a, b)| (a, Some(b)));
         let family = family.to_ascii_lowercase();
         #[cfg(feature = "gpu")]
         if let Some(opened) = crate::targets::open_gpu(&family, name) {
+            return opened;
+        }
+        #[cfg(all(feature = "gpu", feature = "sim"))]
+        if let Some(opened) =
+            choice.filter(|_| family == "sim").and_then(crate::targets::open_simulated)
+        {
             return opened;
         }
         match (family.as_str(), choice) {

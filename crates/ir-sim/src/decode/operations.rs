@@ -1,6 +1,6 @@
 //! Calls of what has no body: each is decoded as its [`Model`] says.
 
-use ir_core::kernel::MathFn;
+use ir_core::kernel::{Group, MathFn};
 use ir_core::{Inst, Op, Result, Type, Value};
 
 use super::Decoder;
@@ -27,6 +27,13 @@ impl<'m> Decoder<'m> {
             }),
             Model::Fold(function) => self.fold(function, dst, ty, &args),
             Model::Expand(expand) => expand(self, call),
+            Model::Exchange(exchange) => {
+                let op = if ty.is_void() { Op::Barrier(Group::Sub) } else { Op::Shuffle };
+                let operation = *self.kernel_operation(Op::Shuffle, dst, call)?;
+                let operation = Operation { op, exchange: Some(exchange), ..operation };
+                self.emit(Instr::Meet(operation.into(), nest.into()));
+                Ok(())
+            }
             Model::Op(Op::Math(function)) => self.math(function, dst, call),
             Model::Op(op) => {
                 let operation = self.kernel_operation(op, dst, call)?;
@@ -60,7 +67,8 @@ impl<'m> Decoder<'m> {
         }
         let printed = call.args().into_iter().filter(|_| op == Op::Printf);
         let printf_types = printed.map_while(|arg| arg.ty().as_printf_arg()).collect();
-        Ok(Operation { op, result: self.lanes(dst, call.ty())?, args, printf_types }.into())
+        let result = self.lanes(dst, call.ty())?;
+        Ok(Operation { op, result, args, printf_types, exchange: None }.into())
     }
 
     fn math(&mut self, function: MathFn, dst: Reg, call: Inst<'m>) -> Result<()> {

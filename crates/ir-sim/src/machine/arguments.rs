@@ -19,25 +19,10 @@ impl<'k> Machine<'k> {
         args: &mut HostArgs<'_>,
         variables: &SavedVariables,
     ) -> Result<Self, DeviceError> {
-        let code = &kernel.code;
         let regions = args.regions.iter().map(|region| Storage::holding(region.bytes().to_vec()));
-        let mut machine = Self {
-            kernel,
-            code,
-            geometry,
-            objects: code.objects.clone(),
-            storages: regions.collect(),
-            registers: code.registers.clone(),
-            group: WorkGroup::default(),
-            clock: Clock::new(kernel.description.sub_group_size),
-            steps_left: 0,
-            findings: Findings::default(),
-            fault_record: vec![0; kernel.description.hidden.fault_record_words()],
-            printed: Default::default(),
-            images: Default::default(),
-        };
+        let mut machine = Self::bare(kernel, geometry, regions.collect());
         machine.allocate_variables(variables);
-        for (slot, arg) in code.params.iter().zip(&args.args) {
+        for (slot, arg) in kernel.code.params.iter().zip(&args.args) {
             let is_lent_for_reading = match *arg {
                 HostArg::Memory { region, .. } => args.regions[region].bytes_mut().is_none(),
                 _ => false,
@@ -56,7 +41,28 @@ impl<'k> Machine<'k> {
         Ok(machine)
     }
 
-    fn bind(&mut self, slot: &ParamSlot, arg: &HostArg<'_>) {
+    /// A machine with no argument bound and no variable allocated.
+    pub(super) fn bare(kernel: &'k SimKernel, geometry: Geometry, storages: Vec<Storage>) -> Self {
+        let code = &kernel.code;
+        Self {
+            kernel,
+            code,
+            geometry,
+            objects: code.objects.clone(),
+            storages,
+            registers: code.registers.clone(),
+            group: WorkGroup::default(),
+            clock: Clock::new(kernel.description.sub_group_size),
+            steps_left: 0,
+            findings: Findings::default(),
+            fault_record: vec![0; kernel.description.hidden.fault_record_words()],
+            printed: Default::default(),
+            images: Default::default(),
+            allocations: Default::default(),
+        }
+    }
+
+    pub(super) fn bind(&mut self, slot: &ParamSlot, arg: &HostArg<'_>) {
         let object = &mut self.objects[slot.object as usize];
         match *arg {
             HostArg::Value(bytes) if slot.object == 0 => {
@@ -111,7 +117,7 @@ impl<'k> Machine<'k> {
         Ok(())
     }
 
-    fn allocate_local_memory(&mut self) -> Result<(), DeviceError> {
+    pub(super) fn allocate_local_memory(&mut self) -> Result<(), DeviceError> {
         let locals = (0..).zip(&self.objects).filter(|(_, it)| it.space == AddressSpace::Local);
         let sizes: Vec<_> = locals.map(|(id, object)| (id, object.size)).collect();
         let needed = sizes.iter().map(|&(_, size)| size).fold(0, u64::saturating_add);
@@ -120,7 +126,7 @@ impl<'k> Machine<'k> {
         Ok(())
     }
 
-    fn check_group_state(&self) -> Result<(), DeviceError> {
+    pub(super) fn check_group_state(&self) -> Result<(), DeviceError> {
         let each = self.code.private_bytes * Storage::SHADOW_FACTOR
             + size_of_val(&self.registers[..]) as u64;
         let waiting: u32 = if self.code.meets { self.geometry.local.iter().product() } else { 1 };

@@ -6,6 +6,7 @@ use ir_core::{BinaryOp, Op, RmwOp};
 use super::{Machine, Thread, memory};
 use crate::arithmetic::{float, int};
 use crate::code::{Cell, Lanes, Operation, mask};
+use crate::models::{Exchange, Meeting};
 
 const ALL_FENCES: u64 = 0b111;
 
@@ -35,7 +36,8 @@ impl Machine<'_> {
         };
         if matches!(op, Op::Barrier(_)) || group == Group::Work {
             let asked = || column(threads, 0, 0).iter().fold(ALL_FENCES, |all, it| all & it.bits);
-            let fences = if matches!(op, Op::Barrier(_)) { asked() } else { ALL_FENCES };
+            let has_flags = matches!(op, Op::Barrier(_)) && operation.exchange.is_none();
+            let fences = if has_flags { asked() } else { ALL_FENCES };
             // Images lie in global memory, so their fence counts as its fence.
             let fences = if self.images.is_empty() { fences } else { fences | (fences & 4) >> 1 };
             let mut views: Vec<_> = threads.iter_mut().map(|it| &mut it.state.view).collect();
@@ -44,13 +46,28 @@ impl Machine<'_> {
         let modulus = if group == Group::Work { u32::MAX } else { self.sub_group_size() };
         let ids: Vec<_> = threads.iter().map(|it| u64::from(it.state.index % modulus)).collect();
         for lane in 0..result.count {
-            let values = column(threads, 0, if op == Op::Ballot { 0 } else { lane });
-            let results = exchange(op, result, lane, &ids, &values, &column(threads, 1, 0));
+            let results = if let Some(model) = operation.exchange {
+                let element = |arg: usize| if args[arg].count == 1 { 0 } else { lane };
+                let args = (0..args.len()).map(|arg| column(threads, arg, element(arg)));
+                modelled(model, result, &ids, &Vec::from_iter(args))
+            } else {
+                let values = column(threads, 0, if op == Op::Ballot { 0 } else { lane });
+                exchange(op, result, lane, &ids, &values, &column(threads, 1, 0))
+            };
             for (thread, cell) in threads.iter_mut().zip(results) {
                 thread.registers[(result.reg + lane) as usize] = cell;
             }
         }
     }
+}
+
+/// One element of the result of a target's intrinsic, for each of the lanes that are `present`.
+fn modelled(model: Exchange, ty: Lanes, present: &[u64], args: &[Vec<Cell>]) -> Vec<Cell> {
+    let result = |&lane| {
+        let (cell, kept) = ((model.result)(&Meeting { lane, present, args }), mask(ty.width));
+        Cell { bits: cell.bits & kept, undefined: cell.undefined & kept, ..cell }
+    };
+    present.iter().map(result).collect()
 }
 
 /// One `lane` of each work-item's result. `ids` are their ids within the group that meets, and

@@ -5,7 +5,6 @@ use ir_core::IntPredicate;
 use super::{Call, Machine, Thread, ThreadState, memory};
 use crate::arithmetic::{float, int, wide};
 use crate::code::{Application, Cell, Instr, Part, Reg, Transfer, mask, signed};
-use crate::object::owner;
 use crate::{FindingKind, Operands, math};
 
 /// Why a work-item stopped running.
@@ -192,12 +191,7 @@ impl Machine<'_> {
         if base.undefined | index.undefined != 0 {
             return Cell::derived(bits, width, &[base, index]);
         }
-        let origin = owner(base);
-        Cell {
-            bits,
-            undefined: 0,
-            origin: if (origin as usize) < self.objects.len() { origin } else { 0 },
-        }
+        Cell { bits, undefined: 0, origin: self.owner(base) }
     }
 
     /// The old value, and whether it was the expected one.

@@ -11,7 +11,7 @@ use super::{Machine, ThreadState};
 use crate::FindingKind;
 use crate::arithmetic::{float, int};
 use crate::code::{Cell, Transfer, mask};
-use crate::object::{ObjectId, Role, owner};
+use crate::object::{ObjectId, Role};
 
 /// Bytes that a work-item may touch.
 #[derive(Clone, Copy)]
@@ -191,7 +191,7 @@ impl Machine<'_> {
         let Some(place) = self.locate(thread, ptr, len, align, Mode::Write) else { return };
         self.steps_left -= place.size as i64 / 8;
         self.track(thread, place, Mode::Write, false, |_| Some(byte.bits as u8));
-        if byte.undefined != 0 && place.space == AddressSpace::Global {
+        if byte.undefined != 0 && place.space == AddressSpace::Global && !self.kernel.is_lowered {
             self.report_output(thread, place, byte);
         }
         self.storage(thread, place).fill(place.range(), byte);
@@ -199,7 +199,7 @@ impl Machine<'_> {
 
     /// Makes the private variable that `ptr` points into uninitialised.
     pub(super) fn forget(&mut self, thread: &mut ThreadState, ptr: Cell) {
-        let id = if ptr.undefined == 0 { owner(ptr) } else { 0 };
+        let id = if ptr.undefined == 0 { self.owner(ptr) } else { 0 };
         if let Some(object) = self.objects.get(id as usize)
             && object.space == AddressSpace::Private
         {
@@ -246,7 +246,7 @@ impl Machine<'_> {
             self.report_undefined(thread, kind, ptr, |_| "is used in an address".into());
             return None;
         }
-        let id = Some(owner(ptr)).filter(|&id| (id as usize) < self.objects.len()).unwrap_or(0);
+        let id = self.owner(ptr);
         let object = &self.objects[id as usize];
         let offset = ptr.bits.wrapping_sub(object.address);
         let (space, storage, size) = (object.space, object.storage, size as usize);

@@ -4,6 +4,9 @@
 //! that it is inside of, and through each loop with its iteration. Work-items reach an operation
 //! together if their positions are equal. Within a sub-group the earliest position goes first, so
 //! lanes that took a branch catch up with those that wait after it, as on a SIMT machine.
+//!
+//! An intrinsic that names its lanes in a mask goes by that alone: it waits until each of them is
+//! at the same instruction with the same mask, and a mask that cannot be met is a finding.
 
 use ir_core::kernel::Group;
 use ir_core::{AddressSpace, Op};
@@ -13,7 +16,7 @@ use super::findings::Party;
 use super::storage::Storage;
 use super::{Machine, Thread, ThreadState, WorkGroup};
 use crate::FindingKind;
-use crate::code::{Code, Instr, Operation, Site};
+use crate::code::{Code, Instr, Operation, Pc, Site};
 
 /// How far a work-item has come.
 enum Progress {
@@ -94,6 +97,9 @@ impl<'k> Machine<'k> {
             if lanes.iter().any(|lane| matches!(lane, Progress::Ready(_))) {
                 return Ok(());
             }
+            if self.let_named_lanes_meet(lanes)? {
+                continue;
+            }
             let code = self.code;
             let waiting = lanes.iter().filter_map(|lane| match lane {
                 Progress::Waiting(thread, Group::Sub) => Some(position(code, thread, true)),
@@ -104,6 +110,33 @@ impl<'k> Machine<'k> {
                 position(code, thread, true).eq(earliest.iter().copied())
             });
         }
+    }
+
+    /// Whether some lanes that wait with a mask have met. If there are such and none can, they
+    /// never will.
+    fn let_named_lanes_meet(&mut self, lanes: &mut [Progress]) -> Result<bool, Stop> {
+        let code = self.code;
+        let waiting = |lane: &Progress| match lane {
+            Progress::Waiting(thread, _) => named_lanes(code, thread),
+            _ => None,
+        };
+        let waits: Vec<_> = lanes.iter().map(waiting).collect();
+        let alike = |wait| (0..).zip(&waits).filter(move |&(_, &other)| other == Some(wait));
+        let present = |wait| alike(wait).fold(0_u64, |all, (lane, _)| all | 1 << lane);
+        if let Some(&wait) = waits.iter().flatten().find(|&&wait| present(wait) == wait.1) {
+            self.let_meet(lanes, |thread| named_lanes(code, thread) == Some(wait));
+            return Ok(true);
+        }
+        let stuck = lanes.iter().zip(&waits).find_map(|(lane, wait)| match lane {
+            Progress::Waiting(thread, _) => Some((self.party(&thread.state, "waits"), (*wait)?)),
+            _ => None,
+        });
+        let Some((party, wait)) = stuck else { return Ok(false) };
+        self.report(FindingKind::BarrierDivergence, 0, party, None, |_| {
+            let (named, present) = (wait.1, present(wait));
+            format!("an operation names the lanes {named:#x}, but {present:#x} reach it")
+        });
+        Err(Stop::Abandoned)
     }
 
     fn start_thread(&self, index: u32, spare: Option<Box<Thread>>) -> Box<Thread> {
@@ -180,7 +213,12 @@ impl<'k> Machine<'k> {
         let absentee = |(item, progress): (u32, &Progress)| match progress {
             Progress::Returned(site) => Some(Party { item, site: *site, action: "has returned" }),
             Progress::Waiting(thread, _) => {
-                let is_here = position(self.code, thread, false).eq(expected.iter().copied());
+                // Hardware counts no iterations, and an optimiser may have merged loops.
+                let is_here = if self.kernel.is_lowered {
+                    (thread.state.pc, &thread.state.calls) == (waiter.state.pc, &waiter.state.calls)
+                } else {
+                    position(self.code, thread, false).eq(expected.iter().copied())
+                };
                 let action = match (
                     thread.state.pc == waiter.state.pc,
                     thread.state.calls == waiter.state.calls,
@@ -207,6 +245,13 @@ impl<'k> Machine<'k> {
         });
         Err(Stop::Abandoned)
     }
+}
+
+/// The instruction that a work-item waits at and the lanes that it waits for, if it names them.
+fn named_lanes(code: &Code, thread: &Thread) -> Option<(Pc, u64)> {
+    let Instr::Meet(operation, _) = code.at(thread.state.pc) else { return None };
+    let mask = operation.args.get(operation.exchange?.members?)?;
+    Some((thread.state.pc, thread.registers[mask.reg as usize].bits))
 }
 
 /// A waiting work-item's position, as pairs that compare in program order.

@@ -5,7 +5,7 @@ use ir_core::{AddressSpace, Op};
 
 use super::{Machine, ThreadState};
 use crate::code::{Cell, Operation, Service, mask};
-use crate::object::{Object, owner};
+use crate::object::Object;
 
 /// What carries out `op`, if it can be simulated.
 pub(crate) fn service_for(op: Op) -> Option<Service> {
@@ -82,12 +82,12 @@ fn locate_work_item(call: &mut Call<'_, '_>) {
 
 fn in_space(call: &mut Call<'_, '_>) {
     let pointer = call.arg(0);
-    let space =
-        call.machine.objects.get(owner(pointer) as usize).map(|object| match object.space {
-            AddressSpace::Constant => AddressSpace::Global,
-            space => space,
-        });
-    let is_inside = pointer.bits != 0 && space.map(Op::InSpace) == Some(call.operation.op);
+    let owner = call.machine.owner(pointer);
+    let space = match call.machine.objects[owner as usize].space {
+        AddressSpace::Constant => AddressSpace::Global,
+        space => space,
+    };
+    let is_inside = pointer.bits != 0 && owner != 0 && Op::InSpace(space) == call.operation.op;
     call.give(0, Cell::derived(is_inside.into(), 1, &[pointer]));
 }
 

@@ -23,7 +23,6 @@ pub(super) fn register(models: &mut Models) {
         ("llvm.nvvm.read.ptx.sreg.laneid", Op::SubGroup(SubGroupQuery::Lane)),
         ("llvm.nvvm.read.ptx.sreg.warpsize", Op::SubGroup(SubGroupQuery::MaxSize)),
         ("llvm.nvvm.barrier.cta.sync.aligned.all", Op::Barrier(Group::Work)),
-        ("llvm.nvvm.bar.warp.sync", Op::Barrier(Group::Sub)),
         ("llvm.amdgcn.wavefrontsize", Op::SubGroup(SubGroupQuery::MaxSize)),
         ("llvm.amdgcn.s.barrier", Op::Barrier(Group::Work)),
         ("llvm.amdgcn.wave.barrier", Op::Barrier(Group::Sub)),

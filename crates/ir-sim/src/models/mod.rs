@@ -1,7 +1,9 @@
 //! The table that gives a meaning to functions without a body.
 
+mod exchange;
 mod gpu;
 mod llvm;
+mod nvvm;
 
 use std::fmt;
 
@@ -9,6 +11,7 @@ use ir_core::kernel::Effects;
 use ir_core::{Function, Inst, Op, Result};
 use rustc_hash::FxHashMap;
 
+pub(crate) use self::exchange::{Exchange, Meeting};
 use crate::arithmetic::float;
 use crate::decode::Decoder;
 
@@ -19,8 +22,8 @@ pub type LaneFn = fn(&Operands) -> u128;
 
 /// What intrinsics and other declared functions do, by name.
 ///
-/// The default table has LLVM's target-independent intrinsics, and the ids and barriers of NVPTX
-/// and AMDGPU. A name also covers those that add a suffix after a dot, such as `.f32`.
+/// The default table has LLVM's target-independent intrinsics, and those that the back ends for
+/// NVPTX and AMDGPU use. A name also covers those that add a suffix after a dot, such as `.f32`.
 ///
 /// ```
 /// let mut options = ir_sim::Options::default();
@@ -41,6 +44,7 @@ pub(crate) enum Model {
     /// It combines all lanes of its arguments, from the first to the last.
     Fold(LaneFn),
     Op(Op),
+    Exchange(Exchange),
     /// It is decoded in a way of its own.
     Expand(for<'m> fn(&mut Decoder<'m>, Inst<'m>) -> Result<()>),
 }
@@ -48,7 +52,10 @@ pub(crate) enum Model {
 impl Model {
     /// Whether it waits for other work-items.
     pub(crate) fn meets(self) -> bool {
-        matches!(self, Self::Op(op) if matches!(op.effects(), Effects::Exchanges | Effects::Synchronizes))
+        match self {
+            Self::Op(op) => matches!(op.effects(), Effects::Exchanges | Effects::Synchronizes),
+            other => matches!(other, Self::Exchange(_)),
+        }
     }
 }
 
@@ -85,6 +92,7 @@ impl Default for Models {
         let mut models = Self(FxHashMap::default());
         llvm::register(&mut models);
         gpu::register(&mut models);
+        nvvm::register(&mut models);
         models
     }
 }

@@ -2,7 +2,7 @@
 
 use gpu_launch::Gpu;
 use ir_core::Kernel;
-use kernel_abi::{CompileOptions, DeviceError, DeviceInfo, Printer, RawBuffer};
+use kernel_abi::{Binary, CompileOptions, DeviceError, DeviceInfo, Printer, RawBuffer};
 
 use super::Target;
 use crate::device::Compiling;
@@ -35,10 +35,20 @@ pub(super) struct Paired {
     pub(super) target: Target,
 }
 
+impl Paired {
+    fn binary(&self, kernel: &Kernel, options: &CompileOptions) -> Result<Binary> {
+        #[cfg(feature = "sim")]
+        if let Some(binary) = super::simulated::compile(&self.gpu, &self.target, kernel, options) {
+            return binary;
+        }
+        self.target.compile(kernel, options)
+    }
+}
+
 impl Compiling for Paired {
     #[expect(unsafe_code, reason = "loads compiled code")]
     fn compile(&self, kernel: &Kernel, options: &CompileOptions) -> Result<CompiledKernel> {
-        let binary = self.target.compile(kernel, options)?;
+        let binary = self.binary(kernel, options)?;
         // SAFETY: the binary comes straight from the back end.
         let loaded = unsafe { self.gpu.load(&binary) }?;
         Ok(match kernel.variables() {
