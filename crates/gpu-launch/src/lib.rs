@@ -18,12 +18,16 @@
 //! # Ok::<(), gpu_launch::abi::DeviceError>(())
 //! ```
 
+#[cfg(feature = "cuda")]
+pub mod cuda;
 pub mod driver;
 mod error;
 mod flat;
 mod gpu;
 mod kernel;
 mod staging;
+#[cfg(feature = "cuda")]
+mod stream;
 #[cfg(feature = "vulkan")]
 pub mod vulkan;
 
