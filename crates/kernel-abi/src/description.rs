@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{DeviceError, Hidden, ProgramVariables, Signature, printf, vulkan};
+use crate::{DeviceError, Hidden, ProgramVariables, Signature, amdgpu, printf, vulkan};
 
 /// How to launch a compiled kernel. It is stored as JSON beside the kernel's binary.
 ///
@@ -47,6 +47,9 @@ pub struct LaunchDescription {
     /// How to bind and dispatch SPIR-V for Vulkan, if that is the target.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub vulkan: Option<vulkan::Reflection>,
+    /// Where the arguments of an AMD code object lie, if that is the target.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub amdgpu: Option<amdgpu::Layout>,
     /// What only this target's launcher needs.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub properties: BTreeMap<String, serde_json::Value>,
@@ -72,6 +75,7 @@ impl LaunchDescription {
             sub_group_size: 1,
             flush_denormals: false,
             vulkan: None,
+            amdgpu: None,
             properties: BTreeMap::new(),
         }
     }

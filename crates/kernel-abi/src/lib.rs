@@ -2,6 +2,7 @@
 //!
 //! This crate does not link LLVM, so a program can launch prebuilt kernels with it alone.
 
+pub mod amdgpu;
 mod arg;
 mod binary;
 mod buffer;

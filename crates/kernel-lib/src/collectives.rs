@@ -17,6 +17,8 @@ use ir_core::transform::remove_unused_symbols;
 use ir_core::{AddressSpace, Builder, Linkage, Module, Op, Type, Value};
 use rustc_hash::FxHashMap;
 
+use crate::pipeline::gpu::{combine, neutral};
+
 /// Replaces each work-group operation but the barrier. No launch may have more than
 /// `max_sub_groups` sub-groups in a work-group.
 ///
@@ -173,33 +175,5 @@ impl<'m> Exchange<'_, 'm> {
     fn barrier(&self) {
         const LOCAL_FENCE: i32 = 1;
         self.b.op(Op::Barrier(Group::Work), &[self.b.module().i32().const_int(LOCAL_FENCE)]);
-    }
-}
-
-fn combine<'m>(b: &Builder<'m>, how: Combine, lhs: Value<'m>, rhs: Value<'m>) -> Value<'m> {
-    match how {
-        Combine::Add => b.add(lhs, rhs),
-        Combine::Mul => b.mul(lhs, rhs),
-        Combine::Min => b.min(lhs, rhs),
-        Combine::Max => b.max(lhs, rhs),
-        Combine::UMin => b.umin(lhs, rhs),
-        Combine::UMax => b.umax(lhs, rhs),
-        Combine::And => b.and(lhs, rhs),
-        Combine::Or => b.or(lhs, rhs),
-        Combine::Xor => b.xor(lhs, rhs),
-    }
-}
-
-/// The value that changes no other, not even a NaN or a negative zero.
-fn neutral(how: Combine, ty: Type<'_>) -> Value<'_> {
-    let signed_max = (1i128 << (ty.scalar_bits() - 1)) - 1;
-    match how {
-        Combine::Add if ty.is_float() => ty.const_float(-0.0),
-        Combine::Min | Combine::Max if ty.is_float() => ty.const_float(f64::NAN),
-        Combine::Add | Combine::UMax | Combine::Or | Combine::Xor => ty.zero(),
-        Combine::Mul => ty.const_int(1),
-        Combine::Min => ty.const_int(signed_max),
-        Combine::Max => ty.const_int(-signed_max - 1),
-        Combine::UMin | Combine::And => ty.const_int(-1),
     }
 }
