@@ -27,7 +27,7 @@ pub(crate) fn build(
     layout: &mut Layout,
     remarks: &mut Vec<Remark>,
 ) -> Result<()> {
-    let analysed = slots::analyse(module, split, layout.width)?;
+    let analysed = slots::analyse(module, split, layout.width, options)?;
     let first = analysed.regions[0].function;
     let (ptr, long) = (module.ptr(), module.i64());
     let params = [ptr, ptr, module.ptr_in(AddressSpace::Local), ptr, long, long];

@@ -37,6 +37,7 @@ mod regions;
 mod remark;
 mod slots;
 mod split_masks;
+mod steady;
 mod waiting;
 mod width;
 

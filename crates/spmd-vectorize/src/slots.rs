@@ -4,7 +4,8 @@ use ir_core::analysis::{Lanes, Shape, Uniformity};
 use ir_core::{Error, Function, Inst, Module, Result, Value};
 
 use crate::regions::{self, Split};
-use crate::{ids, width::Width};
+use crate::steady::{self, Steady};
+use crate::{Options, ids, width::Width};
 
 /// The regions, with the shapes of their values at a fixed point across barriers.
 pub(crate) struct Analysed<'m> {
@@ -22,9 +23,10 @@ pub(crate) struct Analysed<'m> {
 pub(crate) struct Region<'m> {
     pub(crate) function: Function<'m>,
     pub(crate) uniformity: Uniformity<'m>,
+    pub(crate) steady: Option<Steady<'m>>,
 }
 
-pub(crate) fn analyse<'m>(module: &'m Module, split: &Split, width: Width) -> Result<Analysed<'m>> {
+pub(crate) fn analyse<'m>(module: &'m Module, split: &Split, width: Width, options: &Options) -> Result<Analysed<'m>> {
     let functions = (0..split.live.len()).map(|number| regions::region(module, number));
     let functions: Vec<_> = functions
         .collect::<Option<_>>()
@@ -46,7 +48,7 @@ pub(crate) fn analyse<'m>(module: &'m Module, split: &Split, width: Width) -> Re
     let regions = functions
         .into_iter()
         .zip(in_chunk)
-        .map(|(function, uniformity)| Region { function, uniformity })
+        .map(|(function, uniformity)| Region { function, steady: steady::plan(function, &uniformity, width, options), uniformity })
         .collect();
     Ok(Analysed { regions, shapes, shared, chunks_part, lanes_part })
 }

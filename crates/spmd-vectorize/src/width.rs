@@ -84,7 +84,19 @@ fn best_lanes(kernel: Function<'_>, options: &Options, remarks: &mut Vec<Remark>
     }
     // Two registers for each value give the processor two independent chains of work.
     let registers = if options.mask_registers { 32 } else { 16 };
-    if 2 * pressure(&uniformity) <= registers { 2 * native } else { native }
+    if pressure(&uniformity) <= registers { 2 * native } else { native }
+}
+
+/// How often a loop is guessed to run.
+pub(crate) const ITERATIONS: f64 = 16.0;
+
+/// Roughly how many machine instructions an instruction becomes.
+pub(crate) fn operations(inst: Inst<'_>) -> f64 {
+    match inst.kind() {
+        InstKind::Gep { .. } | InstKind::Phi { .. } => 0.0,
+        InstKind::Call { .. } if matches!(inst.op(), Some(Op::Math(_))) => 25.0,
+        _ => 1.0,
+    }
 }
 
 /// Rough cycles for one work-item, with and without vectors.
@@ -99,8 +111,6 @@ impl<'m> Cost<'m> {
     fn of(uniformity: &Uniformity<'m>, lanes: u32) -> Self {
         const OPERATION: f64 = 0.35;
         const SCATTERED_ACCESS: f64 = 1.5;
-        const MATH_OPERATIONS: f64 = 25.0;
-        const ITERATIONS: f64 = 16.0;
         /// How much longer a loop runs when it waits for its slowest lane.
         const WAITING: f64 = 2.5;
 
@@ -114,13 +124,7 @@ impl<'m> Cost<'m> {
                 .is_some_and(|s| loops.around(number).any(|id| s.level(Some(id)).divergent));
             let vector_runs = if waits { runs * WAITING } else { runs };
             for inst in block.insts().into_iter().filter(|inst| !inst.is_phi()) {
-                let operations = match inst.kind() {
-                    InstKind::Gep { .. } => 0.0,
-                    InstKind::Call { .. } if matches!(inst.op(), Some(Op::Math(_))) => {
-                        MATH_OPERATIONS
-                    }
-                    _ => 1.0,
-                };
+                let operations = operations(inst);
                 cost.scalar += runs * operations * OPERATION;
                 cost.vector += vector_runs * operations * OPERATION * 2.0 / f64::from(lanes);
                 if let InstKind::Load { ptr, .. } | InstKind::Store { ptr, .. } = inst.kind()

@@ -89,6 +89,12 @@ pub(super) fn stride_of<'m>(inst: Inst<'m>, shape: &impl Fn(Value<'m>) -> Shape)
             })?
         }
         InstKind::Freeze { value } => wrapping(stride(value).filter(|stride| stride.certain)?),
+        // A border's rule, such as wrapping around, leaves the inside of a row in order.
+        InstKind::Select { cond, then, otherwise } if is_threshold(cond, shape) => {
+            let (x, y) = (stride(then)?, stride(otherwise)?);
+            let usual = Shape::Strided(x).meet(Shape::Strided(y)).stride();
+            Stride { certain: false, ..usual.unwrap_or(if x.step > y.step { x } else { y }) }
+        }
         InstKind::Select { cond, then, otherwise } if shape(cond) == Shape::Uniform => {
             let likely = |value| stride(value).filter(|stride| !stride.certain);
             shape(then)
@@ -98,7 +104,7 @@ pub(super) fn stride_of<'m>(inst: Inst<'m>, shape: &impl Fn(Value<'m>) -> Shape)
         }
         InstKind::Call { args, .. } => {
             let signed = match inst.intrinsic()? {
-                "llvm.smin" | "llvm.smax" => true,
+                "llvm.smin" | "llvm.smax" | "llvm.abs" => true,
                 "llvm.umin" | "llvm.umax" => false,
                 // LLVM's form of `max(x - k, 0)`.
                 "llvm.usub.sat" if shape(args[1]) == Shape::Uniform => false,
@@ -118,6 +124,14 @@ pub(super) fn stride_of<'m>(inst: Inst<'m>, shape: &impl Fn(Value<'m>) -> Shape)
     }
     // The bound keeps a whole vector's span from overflowing.
     (result.step.unsigned_abs() < 1 << (bits - 1).min(40)).then_some(result)
+}
+
+/// Whether `cond` compares a strided integer with one that the lanes share, or are likely to.
+pub(super) fn is_threshold<'m>(cond: Value<'m>, shape: &impl Fn(Value<'m>) -> Shape) -> bool {
+    let Some(InstKind::ICmp { lhs, rhs, .. }) = cond.operation() else { return false };
+    let (x, y) = (shape(lhs), shape(rhs));
+    let has_fixed_side = x.stride().zip(y.stride()).is_some_and(|(x, y)| x.step == 0 || y.step == 0);
+    has_fixed_side && (x, y) != (Shape::Uniform, Shape::Uniform) && lhs.ty().is_int()
 }
 
 /// The bits of a type that can have a stride.

@@ -7,7 +7,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::shape::stride_of;
+use super::shape::{is_threshold, stride_of};
 use super::{Cfg, Dominators, Loops, Schedule, Shape};
 use crate::kernel::{Effects, Group, Variance, WorkItem};
 use crate::{Axis, Function, Inst, InstKind, Op, Value};
@@ -93,6 +93,12 @@ impl<'m> Uniformity<'m> {
     /// all lanes do the same thing.
     pub fn shape(&self, value: Value<'m>) -> Shape {
         self.shapes.get(&value).copied().unwrap_or(Shape::Uniform)
+    }
+
+    /// Whether `cond` compares a strided integer with a shared one, as a test for a border does.
+    /// The first and the last lane then tell whether all lanes agree on it.
+    pub fn is_threshold(&self, cond: Value<'m>) -> bool {
+        is_threshold(cond, &|value| self.shape(value))
     }
 
     /// Whether lanes can go different ways at the end of this block of the [`cfg`](Self::cfg).

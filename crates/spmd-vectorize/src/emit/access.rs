@@ -246,7 +246,7 @@ impl<'m> Emitter<'_, 'm> {
         affine: Affine<'m>,
         strided: impl FnOnce() -> Vec<Value<'m>>,
     ) -> Vec<Value<'m>> {
-        match affine.doubt {
+        match affine.doubt.filter(|(holds, _)| !holds.is_all_ones()) {
             Some((holds, _)) => self.b.if_likely(holds, strided, || self.scattered(inst, true)),
             None => strided(),
         }

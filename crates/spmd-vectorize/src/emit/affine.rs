@@ -22,6 +22,7 @@ impl<'m> Emitter<'_, 'm> {
     pub(super) fn strided(&mut self, inst: Inst<'m>, stride: Stride) -> Wide<'m> {
         let (b, mut tests) = (self.b, Tests::new());
         if let InstKind::Select { cond, then, otherwise } = inst.kind()
+            && !self.uniformity.is_threshold(cond)
             && self.uniformity.shape(then).meet(self.uniformity.shape(otherwise)) != Shape::Varying
         {
             let (shape, cond) = (Shape::Strided(stride), self.uniform(cond).unwrap_or(cond));
@@ -44,6 +45,61 @@ impl<'m> Emitter<'_, 'm> {
             affine.doubt = Some((holds, self.varying(inst)[0]));
         }
         Wide::Strided(affine)
+    }
+
+    /// Emits the instructions that a steady chunk settles, and gives the test that it must pass.
+    pub(super) fn settle(&mut self, foreseen: &[Inst<'m>]) -> Value<'m> {
+        let (b, mut tests) = (self.b, Tests::new());
+        let yes = b.module().const_bool(true);
+        for &inst in foreseen {
+            if self.uniformity.is_threshold(*inst) {
+                let agreed = self.agreed(*inst, &mut tests);
+                self.values.insert(*inst, Wide::Uniform(agreed));
+                continue;
+            }
+            self.instruction(inst);
+            if let Some(Wide::Strided(affine)) = self.values.get_mut(&inst)
+                && let Some((holds, _)) = affine.doubt
+            {
+                tests.push(holds);
+                affine.doubt = Some((yes, affine.spread(b, self.lanes)));
+            }
+        }
+        // What no lane would have run may be poison, which must not spoil the other tests.
+        let open = tests.into_iter().filter(|&test| test != yes);
+        open.fold(yes, |all, test| b.and(all, b.freeze(test)))
+    }
+
+    /// The result of a threshold comparison in all lanes, adding a test that they agree.
+    fn agreed(&self, threshold: Value<'m>, tests: &mut Tests<'m>) -> Value<'m> {
+        use IntPredicate::{Eq, Ne, Sge, Sgt, Sle, Slt, Uge, Ugt, Ule, Ult};
+        let Some(InstKind::ICmp { pred: predicate, lhs, rhs }) = threshold.operation() else {
+            return threshold;
+        };
+        let (b, x, y) = (self.b, self.affine(lhs, tests), self.affine(rhs, tests));
+        let signed = match predicate {
+            Eq | Ne => x.extended[1].is_some() && y.extended[1].is_some(),
+            _ => matches!(predicate, Sge | Sgt | Sle | Slt),
+        };
+        let [left, right] = [x, y].map(|side| self.span(side, signed, tests));
+        // An inactive lane's extension can be negative.
+        let predicate = match predicate {
+            Uge if left.signed => Sge,
+            Ugt if left.signed => Sgt,
+            Ule if left.signed => Sle,
+            Ult if left.signed => Slt,
+            same => same,
+        };
+        let ordering = match predicate {
+            Eq | Ne if x.step != y.step => {
+                tests.extend([b.ne(left.first, right.first), b.ne(left.last, right.last)]);
+                left.at_most()
+            }
+            _ => predicate,
+        };
+        let at_first = b.icmp(ordering, left.first, right.first);
+        tests.push(b.eq(at_first, b.icmp(ordering, left.last, right.last)));
+        if ordering == predicate { at_first } else { b.module().const_bool(predicate == Ne) }
     }
 
     /// An operand's strided form. What that rests on is added to `tests`.
@@ -139,6 +195,23 @@ impl<'m> Emitter<'_, 'm> {
                 (b.gep(source, self.affine(base, tests).base, &indices), [None; 2])
             }
             InstKind::Freeze { value } => (b.freeze(self.affine(value, tests).base), [None; 2]),
+            InstKind::Select { cond, then, otherwise } if self.uniformity.is_threshold(cond) => {
+                let cond = self.agreed(cond, tests);
+                let arm = |value| {
+                    let step = self.uniformity.shape(value).stride().map(|arm| arm.step);
+                    (step == Some(stride.step)).then_some(value)
+                };
+                let mut own = Tests::new();
+                let [x, y] = [then, otherwise].map(|v| arm(v).map(|v| self.affine(v, &mut own)));
+                // An arm that is not chosen may be poison.
+                tests.extend(own.into_iter().map(|test| b.freeze(test)));
+                if let (Some(x), Some(y)) = (x, y) {
+                    let wide = |side: usize| Some(b.select(cond, x.extended[side]?, y.extended[side]?));
+                    return (b.select(cond, x.base, y.base), [wide(0), wide(1)]);
+                }
+                tests.push(if x.is_some() { cond } else { b.not(cond) });
+                x.or(y).map_or((ty.poison(), [None; 2]), |arm| (arm.base, arm.extended))
+            }
             // One arm has a likely stride, which holds only if that arm is chosen.
             InstKind::Select { cond, then, otherwise } => {
                 let cond = self.uniform(cond).unwrap_or(cond);
@@ -183,7 +256,7 @@ impl<'m> Emitter<'_, 'm> {
             return shift(span.first);
         }
         // An inactive lane 0 must not trap, so only positive divisors take this way.
-        let divisor = b.max(operand, 1);
+        let divisor = b.max(b.freeze(operand), 1);
         let divide = |value| {
             b.binary(if span.signed { BinaryOp::SDiv } else { BinaryOp::UDiv }, value, divisor)
         };
@@ -196,13 +269,16 @@ impl<'m> Emitter<'_, 'm> {
         }
     }
 
-    /// The 64-bit base of a minimum, a maximum or a saturating difference, which holds if no lane
-    /// passes the bound.
+    /// The 64-bit base of a minimum, a maximum, a magnitude or a saturating difference, which holds
+    /// if no lane passes the bound.
     fn unclamped(&self, inst: Inst<'m>, tests: &mut Tests<'m>) -> Value<'m> {
         let (name, args) = (inst.intrinsic().unwrap_or_default(), inst.args());
-        let signed = name.starts_with("llvm.s");
-        let (value, bound) =
-            if self.uniform(args[0]).is_some() { (args[1], args[0]) } else { (args[0], args[1]) };
+        let signed = !name.starts_with("llvm.u");
+        let (value, bound) = match self.uniform(args[0]) {
+            Some(_) => (args[1], args[0]),
+            None if name == "llvm.abs" => (args[0], inst.ty().zero()),
+            None => (args[0], args[1]),
+        };
         let (x, bound) = (self.affine(value, tests), self.affine(bound, tests));
         let bound = bound.extended[usize::from(signed)].unwrap_or(bound.base);
         let span = self.span(x, signed, tests);

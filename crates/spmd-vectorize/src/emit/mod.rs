@@ -46,18 +46,30 @@ pub(crate) fn region<'m>(
     mask: Mask<'m>,
     around: Surroundings<'_, 'm>,
 ) -> Vec<Remark> {
-    let mut emitter = Emitter {
+    let lanes = mask.lanes.ty().lanes();
+    let emitter = |uniformity, mask| Emitter {
         b,
         around,
-        uniformity: &region.uniformity,
-        lanes: mask.lanes.ty().lanes(),
+        uniformity,
+        lanes,
         mask,
-        values: region.function.params().into_iter().zip(args).collect(),
+        values: region.function.params().into_iter().zip(args.iter().cloned()).collect(),
         variables: control::Variables::default(),
         remarks: Vec::new(),
     };
-    emitter.function_body();
-    emitter.remarks
+    let mut general = emitter(&region.uniformity, mask);
+    let Some(steady) = &region.steady else {
+        general.function_body();
+        return general.remarks;
+    };
+    let mut fast = emitter(&steady.uniformity, Mask::full(b, lanes));
+    let is_steady = b.and(fast.settle(&steady.foreseen), b.all(mask.lanes));
+    let body = |emitter: &mut Emitter<'_, 'm>| {
+        emitter.function_body();
+        Vec::new()
+    };
+    b.if_likely(is_steady, || body(&mut fast), || body(&mut general));
+    general.remarks
 }
 
 struct Emitter<'a, 'm> {
@@ -92,8 +104,11 @@ impl<'m> Emitter<'_, 'm> {
         if let Wide::Uniform(scalar) = self.wide(value) { Some(scalar) } else { None }
     }
 
-    /// Emits an instruction that is neither a phi nor a terminator.
+    /// Emits an instruction that is neither a phi nor a terminator, unless it was foreseen.
     fn instruction(&mut self, inst: Inst<'m>) {
+        if self.values.contains_key(&inst) {
+            return;
+        }
         self.b.set_debug_loc(inst.debug_loc());
         let (shape, op) = (self.uniformity.shape(*inst), inst.op());
         let query = op.map(Query::Op).or_else(|| Context::of(inst).map(Query::Context));
