@@ -1,5 +1,6 @@
 //! Tests of the toolkit as a whole, through the `kernelsmith` crate.
 
+mod borders;
 mod case;
 mod cases;
 mod device_api;

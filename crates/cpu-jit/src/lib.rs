@@ -13,6 +13,7 @@ mod error;
 mod isa;
 mod loader;
 pub mod pipeline;
+mod warm_up;
 
 pub use debug::{Frame, Profiler, locate, report_faults};
 pub use device::{Cpu, CpuKernel};

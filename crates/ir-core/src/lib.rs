@@ -20,6 +20,7 @@
 
 pub mod analysis;
 mod builder;
+pub mod cache;
 mod error;
 mod inst_kind;
 #[cfg(feature = "inkwell")]

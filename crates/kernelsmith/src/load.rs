@@ -26,7 +26,13 @@ pub fn load_with_warnings(path: impl AsRef<Path>, options: &Options) -> Result<(
     let name = path.to_string_lossy();
     let read = || std::fs::read(path).map_err(|source| Error::Read { path: path.into(), source });
     match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
-        Some("cl") => Ok(opencl_front::compile_with_warnings(&name, read()?, options)?),
+        Some("cl") => {
+            let compile = || Ok(opencl_front::compile_with_warnings(&name, read()?, options)?);
+            // This thread only waits for clang.
+            #[cfg(feature = "cpu")]
+            let compile = || cpu_jit::Isa::Host.warm_up_during(compile);
+            compile()
+        }
         Some("ll" | "bc") => {
             Ok((opencl_front::import(Module::parse(&name, read()?)?)?, String::new()))
         }

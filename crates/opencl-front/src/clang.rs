@@ -1,7 +1,7 @@
 //! Runs clang to turn OpenCL C into an unoptimised SPIR module.
 //!
 //! The source goes in through a pipe, which `-remap-file` puts in the place of the user's file. So
-//! messages, line tables and `#include` behave as if clang had read that file, and nothing is
+//! messages, line tables and `#include` behave as if clang had read that file, and no source is
 //! written to disk. The compiler proper (`-cc1`) is called without the driver, so that no
 //! configuration file or distribution's default changes what it emits.
 
@@ -11,7 +11,10 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
 use ir_core::Module;
+use ir_core::cache::FileStamp;
+use tempfile::NamedTempFile;
 
+use crate::cached::Entry;
 use crate::options::bad_option;
 use crate::{EXTENSIONS, Error, FEATURES, Options, Result, Standard, Warnings, hints};
 
@@ -22,27 +25,47 @@ pub(crate) struct Output {
 
 pub(crate) fn run(name: &str, source: &[u8], options: &Options) -> Result<Output> {
     let (path, line_marker) = stand_in(name);
-    let (program, mut child) = spawn(&arguments(&path, options)?, options)?;
+    let mut args = arguments(&path, options)?;
+    let source = [line_marker.as_bytes(), source].concat();
+    let stamp = candidates(options).into_iter().find_map(FileStamp::of_program);
+    let entry =
+        stamp.and_then(|clang| Entry::new(clang, &args, (&path, &source), &options.include_dirs));
+    let (bitcode, warnings) = match entry.as_ref().and_then(Entry::get) {
+        Some(found) => found,
+        None => {
+            let keeping = entry.and_then(|entry| Some((entry, NamedTempFile::new().ok()?)));
+            if let Some((_, listing)) = &keeping {
+                args.extend(["-header-include-file".into(), listing.path().into()]);
+            }
+            let (bitcode, warnings) = compile(&args, &source, options)?;
+            if let Some((entry, listing)) = keeping
+                && let Ok(listing) = std::fs::read(listing)
+            {
+                entry.put(&listing, &bitcode, &warnings);
+            }
+            (bitcode, warnings)
+        }
+    };
+    // SAFETY: this is bitcode from LLVM's writer in a clang that ended well, or a checked copy.
+    #[expect(unsafe_code, reason = "the guard for damaged bitcode costs a process")]
+    let module = unsafe { Module::parse_trusted(name, bitcode) }?;
+    Ok(Output { module, warnings })
+}
+
+/// The bitcode and the warnings.
+fn compile(args: &[OsString], source: &[u8], options: &Options) -> Result<(Vec<u8>, String)> {
+    let (program, mut child) = spawn(args, options)?;
     let failed = |problem: String| Error::ClangFailed { program: program.clone(), problem };
     let mut stdin = child.stdin.take();
     let output = std::thread::scope(|scope| {
         // A clang that stops reading says why, and that is the error to report.
-        scope.spawn(|| {
-            let mut stdin = stdin.take()?;
-            stdin.write_all(line_marker.as_bytes()).ok()?;
-            stdin.write_all(source).ok()
-        });
+        scope.spawn(|| stdin.take()?.write_all(source).ok());
         child.wait_with_output()
     });
     let output = output.map_err(|error| failed(error.to_string()))?;
     let messages = String::from_utf8_lossy(&output.stderr).trim_end().to_owned();
     match output.status.code() {
-        Some(0) if output.stdout.starts_with(b"BC\xc0\xde") => {
-            // SAFETY: this is bitcode straight from LLVM's writer, in a clang that ended well.
-            #[expect(unsafe_code, reason = "the guard for damaged bitcode costs a process")]
-            let module = unsafe { Module::parse_trusted(name, output.stdout) }?;
-            Ok(Output { module, warnings: messages })
-        }
+        Some(0) if output.stdout.starts_with(b"BC\xc0\xde") => Ok((output.stdout, messages)),
         Some(0) => Err(failed("it wrote no bitcode".to_owned())),
         Some(1) if messages.starts_with("error: unknown") => {
             Err(failed(format!("it is not clang 22 ({messages})")))
@@ -151,15 +174,18 @@ fn stand_in(name: &str) -> (String, String) {
     (format!("{folder}/<source>"), format!("#line 1 \"{escaped}\"\n"))
 }
 
-/// Starts the first clang that exists, and gives its name too.
-fn spawn(args: &[OsString], options: &Options) -> Result<(String, Child)> {
+fn candidates(options: &Options) -> Vec<PathBuf> {
     let from_environment = std::env::var_os("KERNELSMITH_CLANG").filter(|path| !path.is_empty());
-    let candidates = match options.clang.clone().or(from_environment.map(PathBuf::from)) {
+    match options.clang.clone().or(from_environment.map(PathBuf::from)) {
         Some(chosen) => vec![chosen],
         None => ["clang-22", "/usr/lib/llvm-22/bin/clang", "clang"].map(PathBuf::from).into(),
-    };
+    }
+}
+
+/// Starts the first clang that exists, and gives its name too.
+fn spawn(args: &[OsString], options: &Options) -> Result<(String, Child)> {
     let mut tried = Vec::new();
-    for candidate in candidates {
+    for candidate in candidates(options) {
         let program = candidate.display().to_string();
         let mut command = Command::new(candidate);
         command.args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());

@@ -17,6 +17,7 @@
 
 mod blocks;
 mod builtins;
+mod cached;
 mod clang;
 mod error;
 mod events;

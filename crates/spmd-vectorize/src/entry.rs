@@ -158,13 +158,20 @@ impl<'m> Driver<'_, 'm> {
         let (b, module) = (self.b, function.module());
         let [args, grid, memory, frames, first, end] = function.params()[..] else { return };
         let field = |offset: usize| b.load(module.i64(), b.offset_ptr(grid, offset));
-        let triple = |offset: usize| [0, 8, 16].map(|axis| field(offset + axis));
-        let (offset, global) =
-            (triple(offset_of!(Grid, global_offset)), triple(offset_of!(Grid, global_size)));
-        let count = triple(offset_of!(Grid, group_count));
+        let is_used = |axis: usize| axis < self.options.assume.axes.max(1) as usize;
+        let or_unused = |values: [Value<'m>; 3], unused: u64| {
+            [0, 1, 2].map(
+                |axis| if is_used(axis) { values[axis] } else { module.i64().const_int(unused) },
+            )
+        };
+        let triple =
+            |offset: usize, unused| or_unused([0, 8, 16].map(|axis| field(offset + axis)), unused);
+        let offset = triple(offset_of!(Grid, global_offset), 0);
+        let global = triple(offset_of!(Grid, global_size), 1);
+        let count = triple(offset_of!(Grid, group_count), 1);
         let known =
             self.options.assume.local_size.map(|size| size.map(|n| module.i64().const_int(n)));
-        let full = known.unwrap_or_else(|| triple(offset_of!(Grid, local_size)));
+        let full = known.unwrap_or_else(|| triple(offset_of!(Grid, local_size), 1));
 
         let mut group = Group {
             args: self.load_args(args, memory),
@@ -194,14 +201,21 @@ impl<'m> Driver<'_, 'm> {
 
         b.when(b.ult(first, end), || {
             let row = b.udiv(first, count[0]);
-            let start =
-                [first, b.urem(first, count[0]), b.urem(row, count[1]), b.udiv(row, count[1])];
+            let start = match is_used(1) {
+                true => {
+                    [first, b.urem(first, count[0]), b.urem(row, count[1]), b.udiv(row, count[1])]
+                }
+                false => [first; 4],
+            };
             b.repeat(&start, |state| {
-                let id = [state[1], state[2], state[3]];
+                let id = or_unused([state[if is_used(1) { 1 } else { 0 }], state[2], state[3]], 0);
                 let before = [0, 1, 2].map(|axis| b.mul(id[axis], full[axis]));
                 group.origin = [0, 1, 2].map(|axis| b.add(offset[axis], before[axis]));
                 group.size = known.unwrap_or_else(|| {
-                    [0, 1, 2].map(|axis| b.umin(full[axis], b.sub(global[axis], before[axis])))
+                    or_unused(
+                        [0, 1, 2].map(|axis| b.umin(full[axis], b.sub(global[axis], before[axis]))),
+                        1,
+                    )
                 });
                 group.answer(WorkItem::GroupId, id);
                 group.answer(WorkItem::LocalSize, group.size);
@@ -270,6 +284,9 @@ impl<'m> Driver<'_, 'm> {
         let (b, width) = (self.b, self.layout.width);
         let zero = b.module().i64().zero();
         let count_to = |end: Value<'m>, step: u32, body: Box<dyn FnOnce(Value<'m>) + '_>| {
+            if end.const_u64().is_some_and(|end| end <= step.into()) {
+                return body(zero);
+            }
             b.repeat(&[zero], |index| {
                 body(index[0]);
                 let next = b.binary_flagged(BinaryOp::Add, index[0], step, Flags::NUW | Flags::NSW);

@@ -41,12 +41,38 @@ impl Layout {
         self.frame_used.next_multiple_of(MEMORY_ALIGN)
     }
 
-    pub(crate) fn worker_bytes(&self, [x, y, z]: [u32; 3]) -> u64 {
-        let rows = u64::from(y) * u64::from(z);
-        let chunks = u64::from(x.div_ceil(self.width.lanes)).saturating_mul(rows);
-        let frames =
-            self.frame_bytes().saturating_mul(if self.frame_per_chunk { chunks } else { 1 });
-        frames.saturating_add(self.frames_start + PADDING)
+    pub(crate) fn memory(&self) -> WorkerMemory {
+        let (frame, fixed) = (self.frame_bytes(), self.frames_start + PADDING);
+        let (fixed, per_chunk) =
+            if self.frame_per_chunk { (fixed, frame) } else { (fixed + frame, 0) };
+        WorkerMemory { fixed, per_chunk, lanes: self.width.lanes.into() }
+    }
+}
+
+/// How much memory a thread needs to run a kernel, local arguments aside.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct WorkerMemory {
+    fixed: u64,
+    per_chunk: u64,
+    lanes: u64,
+}
+
+impl WorkerMemory {
+    /// The bytes for work-groups of this size: a multiple of 128.
+    pub fn bytes(&self, local_size: [u32; 3]) -> u64 {
+        let [x, y, z] = local_size.map(u64::from);
+        let chunks = x.div_ceil(self.lanes.max(1)).saturating_mul(y * z);
+        self.per_chunk.saturating_mul(chunks).saturating_add(self.fixed)
+    }
+
+    /// A form to store beside the code.
+    pub fn to_words(self) -> [u64; 3] {
+        [self.fixed, self.per_chunk, self.lanes]
+    }
+
+    /// The reverse of [`to_words`](Self::to_words).
+    pub fn from_words([fixed, per_chunk, lanes]: [u64; 3]) -> Self {
+        Self { fixed, per_chunk, lanes }
     }
 }
 

@@ -43,6 +43,7 @@ mod width;
 
 use ir_core::kernel::{SubGroupQuery, WorkItem};
 use ir_core::{AddressSpace, Module, Op, Result};
+pub use layout::WorkerMemory;
 pub use options::{Assumptions, Options};
 pub use remark::{Remark, RemarkKind};
 pub use split_masks::split_masks;
@@ -62,7 +63,7 @@ pub use waiting::wants_single_lanes;
 /// to 128.
 ///
 /// `memory` is the calling thread's own, aligned to 128. It holds
-/// [`worker_bytes`](Vectorized::worker_bytes), then the local arguments, then 4 KiB of padding.
+/// the [`WorkerMemory`], then the local arguments, then 4 KiB of padding.
 pub const ENTRY: &str = "ks_entry";
 
 /// The range of a launch, as the [`ENTRY`] function reads it. Unused axes have size 1.
@@ -91,15 +92,8 @@ pub struct Vectorized {
     pub lanes: u32,
     /// What costs time, in source order.
     pub remarks: Vec<Remark>,
-    layout: layout::Layout,
-}
-
-impl Vectorized {
-    /// The memory that a thread needs for work-groups of this size, local arguments aside. It is a
-    /// multiple of 128.
-    pub fn worker_bytes(&self, local_size: [u32; 3]) -> u64 {
-        self.layout.worker_bytes(local_size)
-    }
+    /// The memory that each thread needs.
+    pub memory: WorkerMemory,
 }
 
 /// Replaces the kernel in `module`, which is from [`ir_core::Kernel::to_module`], by the [`ENTRY`]
@@ -123,7 +117,7 @@ pub fn vectorize(module: &mut Module, options: &Options) -> Result<Vectorized> {
     module.run_passes("function(mem2reg,instsimplify,adce,simplifycfg),globaldce")?;
     remarks.sort();
     remarks.dedup();
-    Ok(Vectorized { lanes: width.lanes, remarks, layout })
+    Ok(Vectorized { lanes: width.lanes, remarks, memory: layout.memory() })
 }
 
 /// Whether a kernel's results can depend on how its range is cut into work-groups. If not, a

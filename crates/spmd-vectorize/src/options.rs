@@ -63,11 +63,13 @@ pub struct Assumptions {
     pub row_multiple: u32,
     /// On each axis, the offset plus the size is below 2³¹.
     pub small_ids: bool,
+    /// Along each axis after this many, the range is the one work-item whose id is 0.
+    pub axes: u32,
 }
 
 impl Default for Assumptions {
     fn default() -> Self {
-        Self { local_size: None, row_multiple: 1, small_ids: false }
+        Self { local_size: None, row_multiple: 1, small_ids: false, axes: 3 }
     }
 }
 

@@ -26,7 +26,12 @@ pub(crate) struct Region<'m> {
     pub(crate) steady: Option<Steady<'m>>,
 }
 
-pub(crate) fn analyse<'m>(module: &'m Module, split: &Split, width: Width, options: &Options) -> Result<Analysed<'m>> {
+pub(crate) fn analyse<'m>(
+    module: &'m Module,
+    split: &Split,
+    width: Width,
+    options: &Options,
+) -> Result<Analysed<'m>> {
     let functions = (0..split.live.len()).map(|number| regions::region(module, number));
     let functions: Vec<_> = functions
         .collect::<Option<_>>()
@@ -48,7 +53,11 @@ pub(crate) fn analyse<'m>(module: &'m Module, split: &Split, width: Width, optio
     let regions = functions
         .into_iter()
         .zip(in_chunk)
-        .map(|(function, uniformity)| Region { function, steady: steady::plan(function, &uniformity, width, options), uniformity })
+        .map(|(function, uniformity)| Region {
+            function,
+            steady: steady::plan(function, &uniformity, width, options),
+            uniformity,
+        })
         .collect();
     Ok(Analysed { regions, shapes, shared, chunks_part, lanes_part })
 }

@@ -17,7 +17,7 @@
 mod header;
 
 use ir_core::abi::LaunchDescription;
-use ir_core::{Error, Kernel, Module};
+use ir_core::{Kernel, Module};
 
 use crate::pipeline::{self, Assumptions, Vectorized};
 use crate::{Isa, Result};
@@ -60,7 +60,7 @@ pub fn build(kernel: &Kernel, isas: &[Isa], options: &pipeline::Options) -> Resu
         let mut compiled = lowered.specialize(options.assume, &mut |_, _| ())?;
         let entry = format!("{stem}_{}", header::identifier(isa.name()));
         rename(&compiled.module, &compiled.description.entry, &entry);
-        variants.push(Variant::new(isa, entry, &compiled.vectorized)?);
+        variants.push(Variant::new(isa, entry, &compiled.vectorized));
         if let Some((others, _)) = &whole {
             compiled.module.link(others)?;
         }
@@ -107,9 +107,10 @@ fn describe(description: &mut LaunchDescription, variants: &[Variant], assume: A
             "fixed_bytes": fixed_bytes, "chunk_bytes": chunk_bytes,
         })
     });
-    let Assumptions { local_size, row_multiple, small_ids, .. } = assume;
+    let Assumptions { local_size, row_multiple, small_ids, axes, .. } = assume;
     let assumed = serde_json::json!({
         "local_size": local_size, "row_multiple": row_multiple, "small_ids": small_ids,
+        "axes": axes,
     });
     description.properties.insert("variants".to_owned(), listed.collect());
     description.properties.insert("assumptions".to_owned(), assumed);
@@ -126,17 +127,10 @@ struct Variant {
 }
 
 impl Variant {
-    fn new(isa: Isa, entry: String, vectorized: &Vectorized) -> Result<Self> {
-        let (lanes, needed) = (vectorized.lanes, |size| vectorized.worker_bytes(size));
+    fn new(isa: Isa, entry: String, vectorized: &Vectorized) -> Self {
+        let (lanes, needed) = (vectorized.lanes, |size| vectorized.memory.bytes(size));
         let chunk_bytes = needed([1, 2, 1]) - needed([1, 1, 1]);
         let fixed_bytes = needed([1, 1, 1]) - chunk_bytes;
-        let covers = |size @ [x, y, z]: [u32; 3]| {
-            needed(size) <= fixed_bytes + chunk_bytes * u64::from(x.div_ceil(lanes) * y * z)
-        };
-        if ![[8192, 1, 1], [1, 8192, 1], [1, 1, 8192], [17, 19, 23]].into_iter().all(covers) {
-            let construct = "ahead-of-time code whose memory is not linear in the group's size";
-            return Err(Error::unsupported(construct, None).into());
-        }
-        Ok(Self { isa, entry, lanes, fixed_bytes, chunk_bytes })
+        Self { isa, entry, lanes, fixed_bytes, chunk_bytes }
     }
 }

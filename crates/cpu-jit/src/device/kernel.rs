@@ -12,16 +12,17 @@ use ir_core::abi::{
 };
 use ir_core::transform::Proofs;
 use rustc_hash::{FxHashMap, FxHashSet};
-use spmd_vectorize::{Assumptions, Vectorized};
+use spmd_vectorize::Assumptions;
 
 use super::call::Call;
 use super::checks::LaunchProofs;
 use super::dispatch::CostEstimate;
 use super::frame::Frame;
 use super::tiles::{SpareTiles, Tiles};
+use super::variant::Variant;
 use super::{Cpu, Tiling};
+use crate::Result;
 use crate::pipeline::{self, Lowered};
-use crate::{Code, Engine, Result};
 
 /// A program that keeps changing its group size gets general code after this many variants.
 const MAX_VARIANTS: usize = 16;
@@ -51,17 +52,13 @@ struct Variants {
 impl Variants {
     /// `wanted`, or no settings at all if it would be one too many.
     fn admit(&self, wanted: ImageSettings) -> ImageSettings {
+        if wanted == ImageSettings::default() {
+            return wanted;
+        }
         let known: FxHashSet<_> = self.compiled.keys().map(|(_, settings, _)| settings).collect();
         let has_room = known.len() < MAX_IMAGE_SETTINGS || known.contains(&wanted);
         if has_room { wanted } else { ImageSettings::default() }
     }
-}
-
-struct Variant {
-    code: Code,
-    vectorized: Vectorized,
-    /// Its hidden arguments depend on the checks that it has.
-    description: LaunchDescription,
 }
 
 impl CpuKernel {
@@ -109,26 +106,17 @@ impl CpuKernel {
             return Ok(Arc::clone(variant));
         }
         let (assume, images, proofs) = &key;
-        let lowered = match variants.lowered.take() {
-            Some(lowered) if *images == self.options.compile.image_hint && proofs.is_none() => {
-                lowered
-            }
-            _ => {
-                let mut options = self.options.clone();
-                options.compile.image_hint = images.clone();
-                options.proofs = proofs.clone();
-                pipeline::lower(&self.kernel, &options, &mut |_, _| ())?
-            }
+        let mut options = self.options.clone();
+        (options.compile.image_hint, options.proofs) = (images.clone(), proofs.clone());
+        let ready = variants.lowered.take().filter(|_| options == self.options);
+        // The hint has done its work, which was to choose `assume`.
+        options.compile.range_hint = None;
+        let compile = || {
+            let lower = || pipeline::lower(&self.kernel, &options, &mut |_, _| ());
+            ready.map_or_else(lower, Ok)?.specialize(*assume, &mut |_, _| ())
         };
-        let compiled = lowered.specialize(*assume, &mut |_, _| ())?;
-        let object = compiled.module.into_object(&self.options.isa.target())?;
-        // SAFETY: the object comes straight from LLVM, and loading it runs none of its code.
-        let code = unsafe { Engine::new().load(&object) }?;
-        let variant = Arc::new(Variant {
-            code,
-            vectorized: compiled.vectorized,
-            description: compiled.description,
-        });
+        let inputs = (self.kernel.bitcode(), &options, assume);
+        let variant = Arc::new(Variant::new(options.isa, inputs, compile)?);
         variants.compiled.insert(key, Arc::clone(&variant));
         Ok(variant)
     }
@@ -164,9 +152,8 @@ impl Executable for CpuKernel {
             self.proofs.as_ref().and_then(|all| all.choose(&geometry, &mut args, is_hinted));
         let variant = self.variant(&tiling.assume, images, proofs).map_err(backend)?;
         let description = &variant.description;
-        let entry = variant.code.address(&description.entry).map_err(backend)?;
 
-        let own_bytes = variant.vectorized.worker_bytes(tiling.local_size());
+        let own_bytes = variant.memory.bytes(tiling.local_size());
         let block = self.kernel.variables().map(|all| self.cpu.variables.get(all)).transpose()?;
         let variables = block.as_ref().map(|block| block.lock());
         let address = variables.as_ref().map_or(0, |variables| variables.address());
@@ -176,7 +163,7 @@ impl Executable for CpuKernel {
         tiling.grid.memory_bytes = frame.worker_bytes();
         let (slots, thread_stride) = tiles.slots(frame.slots());
         let call = Call {
-            entry,
+            entry: variant.entry(),
             args: slots.as_ptr(),
             thread_stride,
             max_threads: tiles.threads,

@@ -26,6 +26,8 @@ impl Tiling {
         let Geometry { dims, offset, global, .. } = *geometry;
         let mut assume = Assumptions::default();
         assume.small_ids = (0..3).all(|axis| offset[axis] + global[axis] < 1 << 31);
+        let is_used = |axis: usize| (offset[axis], global[axis], geometry.local[axis]) != (0, 1, 1);
+        assume.axes = (1..3).rfind(|&axis| is_used(axis)).map_or(1, |last| last as u32 + 1);
         let local = if observes_groups {
             assume.local_size = geometry.has_uniform_groups().then_some(geometry.local);
             // A last, short row has the remainder of the two sizes.

@@ -130,7 +130,8 @@ pub(super) fn stride_of<'m>(inst: Inst<'m>, shape: &impl Fn(Value<'m>) -> Shape)
 pub(super) fn is_threshold<'m>(cond: Value<'m>, shape: &impl Fn(Value<'m>) -> Shape) -> bool {
     let Some(InstKind::ICmp { lhs, rhs, .. }) = cond.operation() else { return false };
     let (x, y) = (shape(lhs), shape(rhs));
-    let has_fixed_side = x.stride().zip(y.stride()).is_some_and(|(x, y)| x.step == 0 || y.step == 0);
+    let has_fixed_side =
+        x.stride().zip(y.stride()).is_some_and(|(x, y)| x.step == 0 || y.step == 0);
     has_fixed_side && (x, y) != (Shape::Uniform, Shape::Uniform) && lhs.ty().is_int()
 }
 

@@ -2,13 +2,12 @@
 
 use std::ffi::CStr;
 use std::ptr;
-use std::sync::Once;
 
 use llvm_sys::error::{LLVMDisposeErrorMessage, LLVMGetErrorMessage};
-use llvm_sys::target::*;
 use llvm_sys::target_machine::*;
 use llvm_sys::transforms::pass_builder::*;
 
+use super::machine::Machine;
 use super::serialize::MemoryBuffer;
 use super::{c_string, take_message};
 use crate::{Error, Module, Result};
@@ -53,7 +52,7 @@ impl Module {
     /// Gives the module the target's triple and data layout.
     pub fn set_target(&mut self, target: &Target) -> Result<()> {
         let target = target.clone();
-        self.guarded(move |module| Machine::new(&target).map(|m| m.claim(module, &target)))
+        self.guarded(move |module| Machine::new(&target).map(|machine| machine.claim(module)))
     }
 
     /// Verifies the module, then runs a pipeline of LLVM's passes, written as for `opt -passes`.
@@ -79,7 +78,7 @@ impl Module {
         self.guarded(move |module| {
             module.verify()?;
             let machine = target.as_ref().map(Machine::new).transpose()?;
-            let machine = machine.as_ref().map_or(ptr::null_mut(), |machine| machine.0);
+            let machine = machine.as_ref().map_or(ptr::null_mut(), |machine| machine.raw);
             // SAFETY: the module is valid and no handle exists. The options and error are ours.
             unsafe {
                 let options = LLVMCreatePassBuilderOptions();
@@ -112,80 +111,23 @@ impl Module {
         let target = target.clone();
         self.guarded(move |module| {
             let machine = Machine::new(&target)?;
-            machine.claim(module, &target);
+            machine.claim(module);
             module.verify()?;
             let (mut message, mut buffer) = (ptr::null_mut(), ptr::null_mut());
             // SAFETY: the module is valid and no handle exists. The buffer and message are ours.
             unsafe {
                 let (error, output) = (&raw mut message, &raw mut buffer);
                 match LLVMTargetMachineEmitToMemoryBuffer(
-                    machine.0, module.raw, format, error, output,
+                    machine.raw,
+                    module.raw,
+                    format,
+                    error,
+                    output,
                 ) {
                     0 => Ok(MemoryBuffer(buffer).to_vec()),
                     _ => Err(Error::Llvm(take_message(message))),
                 }
             }
         })
-    }
-}
-
-struct Machine(LLVMTargetMachineRef);
-
-impl Machine {
-    fn new(target: &Target) -> Result<Self> {
-        static REGISTER: Once = Once::new();
-        // SAFETY: these fill LLVM's registry, once, before anything here reads it.
-        REGISTER.call_once(|| unsafe {
-            LLVM_InitializeAllTargetInfos();
-            LLVM_InitializeAllTargets();
-            LLVM_InitializeAllTargetMCs();
-            LLVM_InitializeAllAsmPrinters();
-            LLVM_InitializeAllAsmParsers();
-        });
-        let level = match target.opt_level {
-            OptLevel::O0 => LLVMCodeGenOptLevel::LLVMCodeGenLevelNone,
-            OptLevel::O1 => LLVMCodeGenOptLevel::LLVMCodeGenLevelLess,
-            OptLevel::O2 => LLVMCodeGenOptLevel::LLVMCodeGenLevelDefault,
-            OptLevel::O3 => LLVMCodeGenOptLevel::LLVMCodeGenLevelAggressive,
-        };
-        let triple = c_string(&target.triple);
-        let (mut backend, mut message) = (ptr::null_mut(), ptr::null_mut());
-        // SAFETY: LLVM copies the strings, and `backend` is used only once it is found.
-        let raw = unsafe {
-            if LLVMGetTargetFromTriple(triple.as_ptr(), &mut backend, &mut message) != 0 {
-                return Err(Error::Llvm(take_message(message)));
-            }
-            LLVMCreateTargetMachine(
-                backend,
-                triple.as_ptr(),
-                c_string(&target.cpu).as_ptr(),
-                c_string(&target.features).as_ptr(),
-                level,
-                LLVMRelocMode::LLVMRelocPIC,
-                LLVMCodeModel::LLVMCodeModelDefault,
-            )
-        };
-        if raw.is_null() {
-            return Err(Error::Llvm(format!("there is no code generator for {}", target.triple)));
-        }
-        Ok(Self(raw))
-    }
-
-    fn claim(&self, module: &Module, target: &Target) {
-        // SAFETY: the machine is live, and the layout and its text are ours to free.
-        let layout = unsafe {
-            let data = LLVMCreateTargetDataLayout(self.0);
-            let text = take_message(LLVMCopyStringRepOfTargetData(data));
-            LLVMDisposeTargetData(data);
-            text
-        };
-        module.set_triple_and_layout(&target.triple, &layout);
-    }
-}
-
-impl Drop for Machine {
-    fn drop(&mut self) {
-        // SAFETY: the machine is ours.
-        unsafe { LLVMDisposeTargetMachine(self.0) };
     }
 }

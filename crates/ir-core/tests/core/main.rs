@@ -1,6 +1,7 @@
 //! Tests of `ir-core` through its public interface.
 
 mod analyses;
+mod cache;
 mod foreign_ir;
 mod handles;
 mod hidden_args;

@@ -1,5 +1,6 @@
 //! Runs the `kernelsmith` binary as a user would.
 
+mod cache;
 mod commands;
 mod derivatives;
 mod images;

@@ -15,19 +15,23 @@ kernel void scale(global float *out, global const float *in, float gain) {
 kernel void wipe(global int *out) { out[get_global_id(0)] = 0; }
 ";
 
-pub(crate) struct Sandbox(TempDir);
+pub(crate) struct Sandbox {
+    folder: TempDir,
+    /// Variables to set for each command.
+    pub(crate) env: Vec<(&'static str, &'static str)>,
+}
 
 impl Sandbox {
     /// A folder with `source` as `k.cl`, and the floats 1 to 4 as `in.npy`.
     pub(crate) fn new(source: &str) -> Self {
-        let sandbox = Self(TempDir::new().unwrap());
+        let sandbox = Self { folder: TempDir::new().unwrap(), env: Vec::new() };
         sandbox.write("k.cl", source);
         sandbox.write("in.npy", npy("<f4", "(2, 2)", &[1.0f32, 2.0, 3.0, 4.0]));
         sandbox
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.folder.path().join(name)
     }
 
     pub(crate) fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
@@ -39,7 +43,7 @@ impl Sandbox {
     }
 
     pub(crate) fn files(&self) -> Vec<String> {
-        let entries = fs::read_dir(self.0.path()).unwrap();
+        let entries = fs::read_dir(self.folder.path()).unwrap();
         let mut names: Vec<_> =
             entries.map(|e| e.unwrap().file_name().into_string().unwrap()).collect();
         names.sort();
@@ -49,7 +53,9 @@ impl Sandbox {
     /// The exit status, standard output and standard error of a command of words.
     pub(crate) fn run(&self, words: &str) -> (Option<i32>, String, String) {
         let mut command = Command::new(env!("CARGO_BIN_EXE_kernelsmith"));
-        let output = command.current_dir(&self.0).args(words.split_whitespace()).output().unwrap();
+        command.envs(self.env.iter().copied());
+        let output =
+            command.current_dir(&self.folder).args(words.split_whitespace()).output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
         (output.status.code(), text(output.stdout), text(output.stderr))
     }

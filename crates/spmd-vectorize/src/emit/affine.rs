@@ -206,7 +206,8 @@ impl<'m> Emitter<'_, 'm> {
                 // An arm that is not chosen may be poison.
                 tests.extend(own.into_iter().map(|test| b.freeze(test)));
                 if let (Some(x), Some(y)) = (x, y) {
-                    let wide = |side: usize| Some(b.select(cond, x.extended[side]?, y.extended[side]?));
+                    let wide =
+                        |side: usize| Some(b.select(cond, x.extended[side]?, y.extended[side]?));
                     return (b.select(cond, x.base, y.base), [wide(0), wide(1)]);
                 }
                 tests.push(if x.is_some() { cond } else { b.not(cond) });

@@ -123,7 +123,7 @@ fn only_what_varies_is_kept_across_a_barrier() {
     };
     let growth = |result| {
         let (_, made) = vectorized(&kernel(result), &wide());
-        made.worker_bytes([128, 1, 1]) - made.worker_bytes([64, 1, 1])
+        made.memory.bytes([128, 1, 1]) - made.memory.bytes([64, 1, 1])
     };
     assert_eq!(growth("tile[me + 1]"), 0);
     assert!(growth("own + tile[me + 1]") > 0);
@@ -178,4 +178,20 @@ fn a_variable_cannot_take_the_name_of_a_runtime_function() {
     let source = "constant int memset[2] = {1, 2};
         kernel void k(global int *a) { a[0] = memset[a[1]]; }";
     assert!(!vectorized(source, &wide()).0.contains("@memset"));
+}
+
+#[test]
+fn chunks_away_from_the_border_test_once() {
+    let source = "kernel void k(global const float *in, int n, global float *out) {
+        int x = get_global_id(0);
+        if (x < n)
+            out[x] = in[x == 0 ? n - 1 : x - 1] + in[min(x + 1, n - 1)] + in[abs(x - 2)];
+    }";
+    let mut module = from_opencl(source);
+    spmd_vectorize::vectorize(&mut module, &wide()).unwrap();
+    let code = module.to_string();
+    let is_steady = |block: &&str| {
+        block.matches("load <16 x float>").count() == 3 && block.contains("store <16 x float>")
+    };
+    assert_eq!(code.split("\n\n").filter(is_steady).count(), 1, "{code}");
 }
