@@ -17,6 +17,8 @@ const DRIVERS: &[(&str, Open)] = &[
     ("cuda", |number| crate::cuda::Cuda::open(number).map(Gpu::new)),
     #[cfg(feature = "vulkan")]
     ("vulkan", |number| crate::vulkan::Vulkan::open(number).map(Gpu::new)),
+    #[cfg(feature = "opencl")]
+    ("opencl", |number| crate::opencl::OpenCl::open(number).map(Gpu::new)),
 ];
 
 /// A device that runs compiled kernels. Clones are the same device.

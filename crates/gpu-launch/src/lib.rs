@@ -25,6 +25,8 @@ mod error;
 mod flat;
 mod gpu;
 mod kernel;
+#[cfg(feature = "opencl")]
+pub mod opencl;
 mod staging;
 #[cfg(feature = "cuda")]
 mod stream;

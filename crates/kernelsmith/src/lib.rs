@@ -35,6 +35,8 @@ mod targets;
 pub use ad_utils as ad;
 #[cfg(feature = "cpu")]
 pub use cpu_jit as cpu;
+#[cfg(feature = "intel")]
+pub use gen_isa as intel;
 #[cfg(feature = "gpu")]
 pub use gpu_launch as gpu;
 pub use ir_core as ir;

@@ -1,0 +1,138 @@
+//! The stages from the kernel form to OpenCL's SPIR-V, and on to native code.
+//!
+//! The SPIR-V is written here and not by LLVM's own SPIR-V target, which must guess a type for each
+//! opaque pointer. What reaches the writer is one function of scalars, in the widths that SPIR-V
+//! has. Intel's compilers take vectors apart anyway.
+
+mod atomics;
+mod integers;
+mod limits;
+mod math;
+mod poison;
+mod spirv;
+mod sub_groups;
+
+use ir_core::abi::{Binary, CompileOptions, LaunchDescription};
+use ir_core::transform::{self, Accumulation};
+use ir_core::{Error, Inst, Kernel, Module, Result};
+use kernel_lib::pipeline::{self, Lowering, Observer, gpu};
+use rspirv::binary::Disassemble;
+
+use crate::{Arch, Dump, Ocloc};
+
+const BUILD_OPTIONS: &str = "build_options";
+
+/// How errors name this back end.
+const TARGET: &str = "Intel's devices";
+
+/// The driver optimises again. These get variables out of memory and shrink what it must read.
+const OPTIMIZE: &str = "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,\
+    adce,simplifycfg),globaldce";
+
+/// Compiles a kernel to SPIR-V or to a native binary. The [crate's docs](crate) have an example.
+///
+/// The entry has one parameter for each of the signature's, then the description's hidden ones.
+/// The description has these properties:
+///
+/// - `build_options`: what to pass to `clBuildProgram`.
+/// - `flat_groups`, if true: each work-group is launched as one row along x, and three more `u64`
+///   parameters give its real size.
+pub fn compile(kernel: &Kernel, arch: &Arch, options: &CompileOptions) -> Result<Binary> {
+    compile_observed(kernel, arch, options, &mut |_, _| ())
+}
+
+/// Like [`compile`], and shows `observe` the stages `kernel`, `checked`, `lowered`, `optimized` and
+/// `legalized`.
+pub fn compile_observed(
+    kernel: &Kernel,
+    arch: &Arch,
+    options: &CompileOptions,
+    observe: Observer<'_>,
+) -> Result<Binary> {
+    let mut description =
+        LaunchDescription::new("intel", arch.to_string(), kernel.signature().clone());
+    let width = limits::choose_width(kernel, arch, options)?;
+    description.sub_group_size = width.sub_group_size;
+    let mut lowering = Lowering::for_gpu();
+    if width.sub_group_size == 1 {
+        lowering.accumulation = Accumulation::Atomics;
+    }
+    let mut module = pipeline::lower(kernel, options, &lowering, &mut description, observe)?;
+
+    module.functions().into_iter().for_each(transform::guard_division);
+    gpu::forget_false_promises(&module);
+    transform::inline_all(&mut module)?;
+    let groups = sub_groups::lower(&module, kernel.signature(), width.sub_group_size)?;
+    module.kernel()?.attributes().add("convergent");
+    module.run_passes(OPTIMIZE)?;
+    observe("optimized", &module);
+    limits::check(module.kernel()?, arch)?;
+
+    math::lower(&mut module, arch)?;
+    let divides_exactly = math::needs_exact_division(module.kernel()?);
+    legalize(&mut module, options)?;
+    observe("legalized", &module);
+
+    let signature = kernel.signature();
+    let entry = spirv::Entry {
+        name: &signature.name,
+        group_size: signature
+            .required_group_size
+            .filter(|_| signature.uniform_groups && !groups.flat),
+        simd: width.simd.or(groups.simd),
+        f16: arch.f16,
+        checked: options.checked,
+    };
+    let mut code = spirv::write(&module, &entry)?;
+
+    let flags = [
+        (divides_exactly, "-cl-fp32-correctly-rounded-divide-sqrt"),
+        (options.flush_denormals, "-cl-denorms-are-zero"),
+    ];
+    let flags = Vec::from_iter(flags.iter().filter(|it| it.0).map(|it| it.1)).join(" ");
+    if let Some(platform) = arch.platform.filter(|_| arch.native) {
+        code = Ocloc::find()?.compile(&code, platform, &flags)?;
+    }
+    description.properties.insert(BUILD_OPTIONS.to_owned(), flags.into());
+    description.properties.insert("flat_groups".to_owned(), groups.flat.into());
+    Ok(Binary { code, description })
+}
+
+/// The kernel's code as text: SPIR-V's, or Gen assembly if the architecture is native.
+pub fn assembly(kernel: &Kernel, arch: &Arch, options: &CompileOptions) -> Result<String> {
+    if arch.native {
+        return Ok(dump(kernel, arch, options)?.assembly);
+    }
+    let module = rspirv::dr::load_bytes(compile(kernel, arch, options)?.code);
+    Ok(module.map_err(|error| Error::Invalid(error.to_string()))?.disassemble() + "\n")
+}
+
+/// What IGC makes of the kernel for the architecture's platform.
+pub fn dump(kernel: &Kernel, arch: &Arch, options: &CompileOptions) -> Result<Dump> {
+    let platform =
+        arch.platform.ok_or_else(|| Error::unsupported("native code for no GPU", None))?;
+    let Binary { code, description } = compile(kernel, &Arch { native: false, ..*arch }, options)?;
+    let flags = description.properties.get(BUILD_OPTIONS).and_then(|flags| flags.as_str());
+    Ocloc::find()?.dump(&code, platform, flags.unwrap_or_default())
+}
+
+/// Leaves only instructions that SPIR-V has.
+fn legalize(module: &mut Module, options: &CompileOptions) -> Result<()> {
+    module.run_passes("function(lower-switch,break-crit-edges,fix-irreducible,lower-switch)")?;
+    let kernel = module.kernel()?;
+    transform::expand_constant_exprs(kernel);
+    let is_transfer =
+        |inst: &Inst<'_>| inst.intrinsic().is_some_and(|it| it.starts_with("llvm.mem"));
+    kernel.insts().into_iter().filter(is_transfer).for_each(transform::expand_transfer);
+    atomics::lower(kernel)?;
+    if options.checked {
+        poison::saturate_conversions(kernel);
+    }
+    transform::expand_intrinsics(kernel);
+    transform::scalarize(kernel, TARGET, &|_, _, _| None)?;
+    integers::legalize(kernel)?;
+    poison::remove_freezes(kernel, options.checked);
+    module.run_passes("function(dce)")?;
+    transform::expand_constant_exprs(module.kernel()?);
+    module.verify()
+}

@@ -1,0 +1,34 @@
+//! The `intel` target.
+
+use std::sync::Arc;
+
+use gen_isa::Arch;
+use ir_core::{Kernel, Module};
+use kernel_abi::{Binary, CompileOptions};
+
+use super::{BackEnd, Target};
+use crate::Result;
+
+pub(super) fn new(arch: Option<&str>) -> Result<Target> {
+    Ok(Target(Arc::new(arch.map_or(Ok(Arch::default()), str::parse)?)))
+}
+
+impl BackEnd for Arch {
+    fn compile(
+        &self,
+        kernel: &Kernel,
+        options: &CompileOptions,
+        observe: &mut dyn FnMut(&'static str, &Module),
+    ) -> Result<Binary> {
+        Ok(gen_isa::compile_observed(kernel, self, options, observe)?)
+    }
+
+    fn assembly(&self, kernel: &Kernel, options: &CompileOptions) -> Result<String> {
+        Ok(gen_isa::assembly(kernel, self, options)?)
+    }
+
+    fn report(&self, kernel: &Kernel, options: &CompileOptions) -> Result<serde_json::Value> {
+        let binary = gen_isa::compile(kernel, self, options)?;
+        Ok(serde_json::json!({ "arch": self.to_string(), "code_bytes": binary.code.len() }))
+    }
+}
