@@ -4,6 +4,8 @@
 //! memory can hold pointers. Copies and launches go through one queue, in order.
 #![allow(unsafe_code)]
 
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod isolate;
 mod kernel;
 mod physical;
 mod queue;

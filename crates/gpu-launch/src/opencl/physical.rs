@@ -38,6 +38,8 @@ fn list() -> Result<Vec<Physical>, String> {
     if !cl3::is_opencl_runtime_available() {
         return Err("there is no libOpenCL.so.1; on Debian, install ocl-icd-libopencl1".to_owned());
     }
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    super::isolate::load_runtimes_with_own_llvm();
     let platforms = cl3::platform::get_platform_ids().unwrap_or_default();
     let all = platforms
         .into_iter()
