@@ -40,7 +40,13 @@ impl Staged {
                     let texels = staged.memory(gpu, param, texels)?;
                     staged.image(gpu, *layout, texels, description.software_images)?
                 }
-                memory => RawArg::Buffer(staged.memory(gpu, param, memory)?),
+                memory => {
+                    let buffer = staged.memory(gpu, param, memory)?;
+                    if let Some(address) = gpu.driver.address(&buffer) {
+                        check_alignment(param, address, description.checked)?;
+                    }
+                    RawArg::Buffer(buffer)
+                }
             };
             let size = match &raw {
                 RawArg::Buffer(buffer) => buffer.size(),
@@ -110,6 +116,19 @@ impl Staged {
         };
         self.indirect.push(texels);
         Ok(RawArg::Buffer(gpu.upload(bytemuck::cast_slice(&layout.descriptor(address).0))?))
+    }
+}
+
+/// A misaligned access is a fault on some GPUs. Checked code counts on the alignment of a buffer's
+/// scalars, and unchecked code on that of its vectors.
+fn check_alignment(param: &Param, address: u64, checked: bool) -> Result<(), DeviceError> {
+    let ParamKind::Buffer { element, .. } = &param.kind else { return Ok(()) };
+    let Some(scalar) = element.scalar() else { return Ok(()) };
+    match element.size().filter(|_| !checked).unwrap_or(scalar.size()) {
+        size if address.is_multiple_of(size) => Ok(()),
+        size => {
+            Err(param.mismatch(format!("memory at an address that is not a multiple of {size}")))
+        }
     }
 }
 

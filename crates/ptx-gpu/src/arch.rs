@@ -21,11 +21,16 @@ impl Arch {
         NAMES.iter().copied().map(Self)
     }
 
+    /// Such as 90 for `sm_90a`.
+    pub(crate) fn number(self) -> u32 {
+        self.0.trim_matches(|c: char| !c.is_ascii_digit()).parse().unwrap_or(0)
+    }
+
     pub(crate) fn target(self) -> Target {
         let mut target = Target::new("nvptx64-nvidia-cuda", self.0);
         target.opt_level = OptLevel::O3;
         // The PTX version that LLVM picks for these lacks the warp operations that take a mask.
-        if self.0.starts_with("sm_6") {
+        if self.number() < 70 {
             target.features = "+ptx60".to_owned();
         }
         target

@@ -1,12 +1,12 @@
 //! Gives a kernel the name, the parameters and the shared memory of a PTX entry.
 
-use ir_core::abi::{CompileOptions, Signature};
-use ir_core::kernel::Effects;
-use ir_core::transform::{expand_constant_exprs, extend_params, remove_unused_symbols};
+use ir_core::abi::{CompileOptions, Dispatch, ParamKind, Signature};
+use ir_core::transform::{expand_constant_exprs, extend_params, inline_all, remove_unused_symbols};
 use ir_core::{
     AddressSpace, Builder, CastOp, Error, Function, InstKind, Linkage, Module, Result, Type,
     TypeKind, Value,
 };
+use kernel_lib::pipeline::gpu;
 
 const MAX_PARAM_BYTES: u64 = 4096;
 const MAX_STATIC_SHARED_BYTES: u64 = 48 << 10;
@@ -25,19 +25,16 @@ pub(crate) fn adapt(
     check_layouts(kernel)?;
     let refuse = |construct: String| Err(Error::unsupported(construct, kernel.source_loc()));
 
+    if options.checked {
+        promise_alignment(kernel, signature);
+    } else {
+        gpu::promise_constant_params(kernel);
+    }
     let mut bytes = 0u64;
     for (index, param) in kernel.params().into_iter().enumerate() {
         let attributes = kernel.attributes().of_param(index);
         let ty = attributes.ty("byval").unwrap_or(param.ty());
         bytes = bytes.next_multiple_of(ty.align().into()) + ty.size();
-        // These two select the read-only path. Checked code must cope with a buffer that is also
-        // passed for writing.
-        if param.ty() == module.ptr_in(AddressSpace::Constant) && !options.checked {
-            attributes.add("noalias");
-            if !attributes.has("readnone") && !attributes.has("writeonly") {
-                attributes.add("readonly");
-            }
-        }
     }
     if bytes > MAX_PARAM_BYTES {
         return refuse(format!(
@@ -76,25 +73,32 @@ pub(crate) fn identifier(name: &str) -> String {
     }
 }
 
-/// Drops `restrict` from a kernel whose work-items wait for each other. LLVM takes it to mean that
-/// no other thread writes the memory either, and would move accesses across barriers and fences.
-pub(crate) fn forget_false_promises(module: &Module) {
-    let insts: Vec<_> = module.functions().into_iter().flat_map(Function::insts).collect();
-    let synchronizes = insts.iter().any(|inst| match inst.kind() {
-        InstKind::Fence(_) => true,
-        InstKind::Load { access, .. }
-        | InstKind::Store { access, .. }
-        | InstKind::AtomicRmw { access, .. }
-        | InstKind::CmpXchg { access, .. } => access.atomic.is_some(),
-        _ => inst.op().is_some_and(|op| op.effects() == Effects::Synchronizes),
-    });
-    if !synchronizes {
-        return;
+/// Inlines all calls, and keeps `restrict` only where it holds between work-items too: in a kernel
+/// that does not synchronise, or on a buffer that is only read.
+pub(crate) fn flatten(module: &mut Module) -> Result<()> {
+    let kernel = module.kernel()?;
+    let is_restrict = |&index: &usize| kernel.attributes().of_param(index).has("noalias");
+    let restricted: Vec<_> = (0..kernel.params().len()).filter(is_restrict).collect();
+    gpu::forget_false_promises(module);
+    inline_all(module)?;
+    module.run_passes("function(sroa),cgscc(function-attrs)")?;
+    for index in restricted {
+        let attributes = module.kernel()?.attributes().of_param(index);
+        if attributes.has("readonly") {
+            attributes.add("noalias");
+        }
     }
-    insts.iter().for_each(|inst| inst.remove_metadata("noalias"));
-    for function in module.functions().into_iter().filter(|f| f.is_defined()) {
-        for index in 0..function.params().len() {
-            function.attributes().of_param(index).remove("noalias");
+    Ok(())
+}
+
+/// Checked code assumes no alignment, which makes a GPU move single bytes. But a launch refuses a
+/// buffer that is not aligned as its scalars are, so LLVM may work it out from there.
+fn promise_alignment(kernel: Function<'_>, signature: &Signature) {
+    for (index, param) in signature.params.iter().enumerate() {
+        if let ParamKind::Buffer { element, .. } = &param.kind
+            && let Some(scalar) = element.scalar()
+        {
+            kernel.attributes().of_param(index).add_int("align", scalar.size());
         }
     }
 }
@@ -125,10 +129,13 @@ fn pass_local_offsets(kernel: Function<'_>) -> Function<'_> {
         return kernel;
     }
     let start = module.add_global("$dynamic_shared", module.i8().array(0), AddressSpace::Local);
-    start.set_align(128);
+    start.set_align(Dispatch::LOCAL_ALIGN as u32);
     let types: Vec<_> =
         types.iter().map(|&ty| if is_local(ty) { module.i64() } else { ty }).collect();
-    extend_params(kernel, &types, |b, _, offset| b.offset_ptr(*start, offset))
+    extend_params(kernel, &types, |b, _, offset| {
+        // This changes no offset, and tells LLVM how they are aligned.
+        b.offset_ptr(*start, b.and(offset, Dispatch::LOCAL_ALIGN.wrapping_neg()))
+    })
 }
 
 /// Shared memory starts at address zero, so a null `local` pointer must have another value, and

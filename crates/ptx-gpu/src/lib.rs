@@ -23,7 +23,6 @@ mod math;
 mod operations;
 mod pipeline;
 mod ptxas;
-mod respell;
 mod warp;
 
 pub use arch::Arch;

@@ -1,13 +1,18 @@
 //! The stages from the kernel form, or from plain functions, to PTX.
 
 use ir_core::abi::{Binary, CompileOptions, LaunchDescription};
-use ir_core::transform::{self, Accumulation};
-use ir_core::{CallConv, Error, Function, Kernel, Library, Module, Result};
-use kernel_lib::pipeline::{self, Lowering, Observer};
+use ir_core::transform;
+use ir_core::{CallConv, Error, Kernel, Library, Module, Result};
+use kernel_lib::pipeline::{self, Lowering, Observer, gpu};
 
-use crate::{Arch, atomics, entry, math, operations, respell, warp};
+use crate::{Arch, atomics, entry, math, operations, warp};
 
 const PTX_KERNEL: CallConv = CallConv(71);
+/// A `constant` pointer may be a buffer.
+const CONSTANT_AS_GLOBAL: (u32, u32) = (2, 1);
+/// Private pointers are in space 0 already, and LLVM infers the real space where it can.
+const GENERIC: (u32, u32) = (4, 0);
+const SCOPES: &[(&str, &str)] = &[("workgroup", "block")];
 
 /// Compiles a kernel to PTX text with one entry. The [crate's docs](crate) have an example.
 ///
@@ -31,23 +36,19 @@ pub fn compile_observed(
     let mut description =
         LaunchDescription::new("ptx", arch.to_string(), kernel.signature().clone());
     description.sub_group_size = warp::LANES;
-    let mut lowering = Lowering::for_gpu();
-    // A reduction would make the whole kernel keep track of its lanes.
-    lowering.accumulation = Accumulation::Atomics;
+    let lowering = Lowering::for_gpu();
     let mut module = pipeline::lower(kernel, options, &lowering, &mut description, observe)?;
 
     module.functions().into_iter().for_each(transform::guard_division);
-    entry::forget_false_promises(&module);
-    transform::inline_all(&mut module)?;
-    module.run_passes("function(sroa)")?;
-    warp::lower(&mut module)?;
+    entry::flatten(&mut module)?;
+    warp::lower(&mut module, arch)?;
     operations::lower(&module)?;
     atomics::lower(&module)?;
     math::lower(&mut module)?;
     description.entry = entry::adapt(&module, kernel.signature(), options)?;
 
     module.strip_debug_info();
-    let mut module = respell::kernel_form(&module)?;
+    let mut module = gpu::respell(&module, &[CONSTANT_AS_GLOBAL, GENERIC], SCOPES)?;
     for function in module.functions().into_iter().filter(|f| f.is_defined()) {
         if function.call_conv() == CallConv::SPIR_KERNEL {
             function.set_call_conv(PTX_KERNEL);
@@ -102,22 +103,17 @@ pub fn compile_functions(
         return Err(Error::unsupported(construct, call.source_loc()));
     }
     module.strip_debug_info();
-    let mut module = respell::functions(&module)?;
+    // The math library keeps its tables in constant memory.
+    let mut module = gpu::respell(&module, &[CONSTANT_AS_GLOBAL], SCOPES)?;
     optimize(&mut module, arch, &mut |_, _| ())?;
     module.into_assembly(&arch.target())
 }
 
 fn optimize(module: &mut Module, arch: Arch, observe: Observer<'_>) -> Result<()> {
-    module.functions().into_iter().for_each(forget_processor);
+    gpu::forget_processor(module);
     module.set_target(&arch.target())?;
     observe("nvvm", module);
     module.run_passes_for(&arch.target(), "default<O3>")?;
     observe("optimized", module);
     Ok(())
-}
-
-fn forget_processor(function: Function<'_>) {
-    for key in ["target-cpu", "target-features", "tune-cpu"] {
-        function.attributes().remove(key);
-    }
 }

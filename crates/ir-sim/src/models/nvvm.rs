@@ -20,6 +20,10 @@ pub(super) fn register(models: &mut Models) {
     VOTES
         .iter()
         .for_each(|&(mode, result)| add(&format!("vote.{mode}.sync"), synchronized(result)));
+    for &(name, result) in REDUCTIONS {
+        // Here the mask comes second.
+        add(&format!("redux.sync.{name}"), Model::Exchange(Exchange { members: Some(1), result }));
+    }
     add("bar.warp.sync", synchronized(|_| Cell::new(0)));
     APPROXIMATE.iter().for_each(|&(name, function)| add(name, Model::Lanes(function)));
     let spaces = [
@@ -46,8 +50,20 @@ const VOTES: &[(&str, Outcome)] = &[
     ("uni", |it| vote(it, |votes, members| votes == 0 || votes == members)),
 ];
 
+const REDUCTIONS: &[(&str, Outcome)] = &[
+    ("add", |it| reduce(it, u32::wrapping_add)),
+    ("min", |it| reduce(it, |a, b| (a as i32).min(b as i32) as u32)),
+    ("max", |it| reduce(it, |a, b| (a as i32).max(b as i32) as u32)),
+    ("umin", |it| reduce(it, u32::min)),
+    ("umax", |it| reduce(it, u32::max)),
+    ("and", |it| reduce(it, |a, b| a & b)),
+    ("or", |it| reduce(it, |a, b| a | b)),
+    ("xor", |it| reduce(it, |a, b| a ^ b)),
+];
+
 const APPROXIMATE: &[(&str, LaneFn)] = &[
     ("ex2.approx", |x| x.round(x.float(0).exp2())),
+    ("ex2.approx.ftz", |x| if x.float(0) < -126.0 { 0 } else { x.round(x.float(0).exp2()) }),
     ("lg2.approx.f", |x| x.round(x.float(0).log2())),
     ("sin.approx.f", |x| x.round(x.float(0).sin())),
     ("cos.approx.f", |x| x.round(x.float(0).cos())),
@@ -83,6 +99,12 @@ fn shuffle(meeting: &Meeting<'_>, source: fn(Route) -> Option<i64>) -> Cell {
     let limit = lane & segment | packed.bits as i64 & 31 & !segment;
     let from = source(Route { lane, operand: operand.bits as i64 & 31, segment, limit });
     meeting.of(from.unwrap_or(lane) as u64, 1).unwrap_or(Cell::undefined(32, 0))
+}
+
+fn reduce(meeting: &Meeting<'_>, combine: fn(u32, u32) -> u32) -> Cell {
+    let values = meeting.args.first().map_or(&[][..], Vec::as_slice);
+    let bits = values.iter().map(|value| value.bits as u32).reduce(combine).unwrap_or(0);
+    Cell::derived(bits.into(), 32, values)
 }
 
 fn vote(meeting: &Meeting<'_>, decide: fn(u64, u64) -> bool) -> Cell {

@@ -7,8 +7,10 @@
 mod masks;
 
 use ir_core::kernel::{Combine, Group, SubGroupQuery};
-use ir_core::{Builder, Error, Inst, Module, Op, Result, Type, Value};
+use ir_core::{Builder, Error, Inst, Module, Op, Result, Value};
+use kernel_lib::pipeline::gpu::{combine, from_words, identity, to_words};
 
+use crate::Arch;
 use crate::operations::ask;
 
 /// The threads in a warp.
@@ -16,7 +18,7 @@ pub(crate) const LANES: u32 = 32;
 const DISTANCES: [u32; 5] = [1, 2, 4, 8, 16];
 
 /// Replaces the sub-group operations of a kernel whose calls have been inlined.
-pub(crate) fn lower(module: &mut Module) -> Result<()> {
+pub(crate) fn lower(module: &mut Module, arch: Arch) -> Result<()> {
     if calls(module).is_empty() {
         return Ok(());
     }
@@ -37,7 +39,10 @@ pub(crate) fn lower(module: &mut Module) -> Result<()> {
                 continue;
             }
             Op::Ballot => b.insert(call.ty().zero(), 0, ballot(b, mask, args[0])),
-            Op::Reduce(_, how) => warp.reduce(how, args[0], LANES),
+            Op::Reduce(_, how) => match redux(how, args[0], arch) {
+                Some(name) => b.intrinsic(&name, &[], call.ty(), &[args[0], mask]),
+                None => warp.reduce(how, args[0], LANES),
+            },
             Op::ClusteredReduce(how) => {
                 let Some(size) = args[1].const_u64().filter(|size| size.is_power_of_two()) else {
                     let construct = "a cluster whose size is not a constant power of two";
@@ -71,6 +76,23 @@ fn calls(module: &Module) -> Vec<(Inst<'_>, Op)> {
         other => matches!(other, Op::Ballot | Op::Shuffle | Op::ClusteredReduce(_)),
     });
     calls
+}
+
+/// The intrinsic that does a whole reduction, if there is one.
+fn redux(how: Combine, value: Value<'_>, arch: Arch) -> Option<String> {
+    let name = match how {
+        _ if arch.number() < 80 || value.ty() != value.module().i32() => return None,
+        Combine::Mul => return None,
+        Combine::Add => "add",
+        Combine::Min => "min",
+        Combine::Max => "max",
+        Combine::UMin => "umin",
+        Combine::UMax => "umax",
+        Combine::And => "and",
+        Combine::Or => "or",
+        Combine::Xor => "xor",
+    };
+    Some(format!("llvm.nvvm.redux.sync.{name}"))
 }
 
 /// The lanes of `mask` whose `vote` is true. It waits for all of them.
@@ -137,50 +159,12 @@ impl<'m> Warp<'_, 'm> {
 
     /// Moves a value of any type, 32 bits at a time.
     fn shuffle(&self, value: Value<'m>, from: Value<'m>) -> Value<'m> {
-        let (b, ty, word) = (self.b, value.ty(), self.mask.ty());
-        let bits = ty.scalar_bits() * ty.lanes();
-        let (exact, words) = (b.module().int(bits), bits.div_ceil(32));
-        let padded =
-            b.convert_unsigned(b.bitcast(b.freeze(value), exact), b.module().int(32 * words));
+        let (b, word) = (self.b, self.mask.ty());
         let exchange = |part| {
             let args = [self.mask, part, from, word.const_int(LANES - 1)];
             b.intrinsic("llvm.nvvm.shfl.sync.idx.i32", &[], word, &args)
         };
-        let moved = if words == 1 {
-            exchange(padded)
-        } else {
-            let parts = b.decompose(b.bitcast(padded, word.vector(words)));
-            let parts: Vec<_> = parts.into_iter().map(exchange).collect();
-            b.bitcast(b.compose(word.vector(words), &parts), padded.ty())
-        };
-        b.bitcast(b.convert_unsigned(moved, exact), ty)
-    }
-}
-
-fn combine<'m>(b: &Builder<'m>, how: Combine, lhs: Value<'m>, rhs: Value<'m>) -> Value<'m> {
-    match how {
-        Combine::Add => b.add(lhs, rhs),
-        Combine::Mul => b.mul(lhs, rhs),
-        Combine::Min => b.min(lhs, rhs),
-        Combine::Max => b.max(lhs, rhs),
-        Combine::UMin => b.umin(lhs, rhs),
-        Combine::UMax => b.umax(lhs, rhs),
-        Combine::And => b.and(lhs, rhs),
-        Combine::Or => b.or(lhs, rhs),
-        Combine::Xor => b.xor(lhs, rhs),
-    }
-}
-
-/// What an exclusive scan gives the first lane.
-fn identity(how: Combine, ty: Type<'_>) -> Value<'_> {
-    let signed_max = i128::MAX >> 128u32.saturating_sub(ty.scalar_bits());
-    match how {
-        Combine::Min if ty.is_float() => ty.const_float(f64::INFINITY),
-        Combine::Max if ty.is_float() => ty.const_float(f64::NEG_INFINITY),
-        Combine::Add | Combine::UMax | Combine::Or | Combine::Xor => ty.zero(),
-        Combine::Mul => ty.const_int(1),
-        Combine::Min => ty.const_int(signed_max),
-        Combine::Max => ty.const_int(-signed_max - 1),
-        Combine::UMin | Combine::And => ty.const_int(-1),
+        let words: Vec<_> = to_words(b, b.freeze(value)).into_iter().map(exchange).collect();
+        from_words(b, value.ty(), &words)
     }
 }

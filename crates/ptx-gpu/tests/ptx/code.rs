@@ -45,9 +45,9 @@ fn llvms_math_intrinsics_get_the_library() {
         );
         let text =
             ptx(&llvm(&body, &format!("declare float @llvm.{name}.f32(float)")), "sm_90").unwrap();
-        assert!(
-            text.contains("fma.rn.f32") && !text.contains(".approx") && !text.contains(".extern")
-        );
+        // The instruction for `exp2` is accurate enough, once the argument has been reduced.
+        assert_eq!(text.contains(".approx"), name.starts_with("exp"), "{text}");
+        assert!(text.contains(".rn.f32") && !text.contains(".extern"), "{text}");
     }
 }
 
@@ -106,6 +106,40 @@ fn restrict_does_not_carry_a_value_across_a_barrier() {
     let text = ptx(&kernel, "sm_90").unwrap();
     assert_in_order(&text, &["bar.sync", "st.global", "bar.sync", "ld.global", "st.global"]);
     assert!(!text.contains(".nc"), "{text}");
+}
+
+#[test]
+fn a_restrict_buffer_that_is_only_read_keeps_the_read_only_path_across_barriers() {
+    let kernel = opencl(
+        "kernel void k(global const int *restrict in, global int *out) {
+            out[0] = in[0];
+            barrier(CLK_GLOBAL_MEM_FENCE);
+            out[1] = in[out[2]];
+        }",
+    );
+    let order = ["ld.global.nc", "bar.sync", "ld.global.b32", "ld.global.nc"];
+    assert_in_order(&ptx(&kernel, "sm_90").unwrap(), &order);
+}
+
+#[test]
+fn checked_code_moves_whole_scalars() {
+    let kernel = opencl(
+        "kernel void k(global float *out, global const double *in, local int *tile) {
+            tile[get_local_id(0)] = in[get_global_id(0)];
+            for (int i = 0; i < tile[0]; i++) out[get_global_id(0) + i] += in[i];
+        }",
+    );
+    let binary = ptx_gpu::compile(&kernel, Default::default(), &Default::default()).unwrap();
+    let text = String::from_utf8(binary.code).unwrap();
+    assert!(text.contains("st.shared.b32") && !text.contains(".b8 \t"), "{text}");
+}
+
+#[test]
+fn integer_reductions_are_one_instruction_from_sm_80_on() {
+    let kernel = opencl("kernel void k(global uint *p) { *p = sub_group_reduce_max(*p); }");
+    assert!(!ptx(&kernel, "sm_75").unwrap().contains("redux"));
+    let text = ptx(&kernel, "sm_80").unwrap();
+    assert!(text.contains("redux.sync.max.u32") && !text.contains("shfl"), "{text}");
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! Interprets the lowered IR, and compares it with the kernel that it came from.
 
-use ir_core::abi::{CompileOptions, Executable, NdRange, args};
-use ir_core::{AddressSpace, Builder, Kernel, Module, Op};
-use ir_sim::{Sim, SimKernel};
+use ir_core::Kernel;
+use ir_core::abi::{CompileOptions, Dispatch, Executable, Memory, NdRange, args};
+use ir_sim::{Allocation, Sim};
 
 use crate::{llvm, opencl};
 
@@ -13,49 +13,37 @@ const ITEMS: usize = 75;
 /// Runs both on one work-group, whose work-items have `words` each.
 #[track_caller]
 fn assert_agrees(kernel: &Kernel, words: usize) {
-    let mut options = CompileOptions::unchecked();
+    let start: Vec<_> =
+        (0..(ITEMS * words) as u32).map(|i| i.wrapping_mul(0x9e37_79b9) >> 12).collect();
+    let (mut options, mut expected) = (CompileOptions::unchecked(), start.clone());
     options.sub_group_size = Some(32);
-    let run = |code: SimKernel| {
-        let mut data: Vec<_> =
-            (0..(ITEMS * words) as u32).map(|i| i.wrapping_mul(0x9e37_79b9) >> 12).collect();
-        let range = NdRange::from(GROUP).with_local(GROUP);
-        let launched = code.launch(&range, args![&mut data[..]]);
-        launched.and_then(|event| event.wait()).unwrap_or_else(|error| panic!("{error}"));
-        data
-    };
-    let mut lowered = None;
-    let mut observe = |stage, module: &Module| {
-        if stage == "nvvm" {
-            lowered = module.try_clone().ok();
-        }
-    };
-    ptx_gpu::compile_observed(kernel, Default::default(), &options, &mut observe).unwrap();
-    let lowered = lowered.unwrap();
-    model_warps(&lowered);
-    let entry = lowered.function("k").unwrap();
-    let got = run(Sim::new().compile_function(entry, kernel.signature(), &options).unwrap());
-    assert_eq!(got, run(Sim::new().compile(kernel, &options).unwrap()));
+    let (judge, range) =
+        (Sim::new().compile(kernel, &options), NdRange::from(GROUP).with_local(GROUP));
+    judge.unwrap().launch(&range, args![&mut expected]).unwrap().wait().unwrap();
+    for arch in ["sm_60", "sm_90"] {
+        assert_eq!(run_lowered(kernel, arch, GROUP, &start), expected, "{arch}");
+    }
 }
 
-/// Replaces shuffles and votes by the interpreter's own, which fault unless the mask names exactly
-/// the lanes that are there.
-fn model_warps(module: &Module) {
-    for (name, op) in [("shfl.sync.idx.i32", Op::Shuffle), ("vote.ballot.sync", Op::Ballot)] {
-        let function = module.function(&format!("llvm.nvvm.{name}"));
-        for call in function.iter().flat_map(|function| function.callers()) {
-            let (b, args) = (Builder::before(call), call.args());
-            let ballot = |vote| b.extract(b.op(Op::Ballot, &[vote]), 0);
-            let is_wrong = b.ne(args[0], ballot(module.const_bool(true)));
-            let null = module.ptr_in(AddressSpace::Global).zero();
-            b.when(is_wrong, || b.store(null, module.i32().zero()));
-            let args = call.args();
-            call.replace_with(if op == Op::Ballot {
-                ballot(args[1])
-            } else {
-                b.op(op, &args[1..3])
-            });
+/// What one work-group leaves in the kernel's one buffer.
+#[track_caller]
+fn run_lowered(kernel: &Kernel, arch: &str, [x, y]: [usize; 2], start: &[u32]) -> Vec<u32> {
+    let (options, mut lowered) = (CompileOptions::unchecked(), None);
+    ptx_gpu::compile_observed(kernel, arch.parse().unwrap(), &options, &mut |stage, module| {
+        if stage == "optimized" {
+            lowered = Some(Sim::new().compile_lowered(module.function("k").unwrap(), 32).unwrap());
         }
-    }
+    })
+    .unwrap();
+    let mut bytes: Vec<_> = start.iter().flat_map(|word| word.to_le_bytes()).collect();
+    let memory = Allocation::zeroed(bytes.len() as u64).unwrap();
+    memory.write(0, &bytes).unwrap();
+    let (local, params) = ([x as u32, y as u32, 1], vec![memory.address().to_le_bytes().to_vec()]);
+    let dispatch = Dispatch { groups: [1; 3], local, local_bytes: 0, params };
+    let outcome = lowered.unwrap().dispatch(&dispatch, &[("data", &memory)]);
+    outcome.unwrap_or_else(|error| panic!("{error}"));
+    memory.read(0, &mut bytes).unwrap();
+    bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect()
 }
 
 fn with_own_words(body: &str) -> Kernel {
@@ -151,4 +139,28 @@ fn tiny_float_additions_take_a_loop_that_keeps_subnormals() {
     assert_agrees(&kernel, 1);
     let text = crate::ptx(&kernel, "sm_90").unwrap();
     assert!(text.contains(".cas.b32") && text.contains(".add.f32"), "{text}");
+}
+
+#[test]
+fn exponentials_add_little_to_the_error_of_the_instruction() {
+    let specials =
+        [0.0, -0.0, f32::INFINITY, f32::NEG_INFINITY, f32::NAN, f32::MAX, f32::MIN, 1e-40];
+    let whole = (-152..130).map(|n| n as f32);
+    let between = (0..3806).map(|i| -152.0 + i as f32 * 0.0741);
+    let inputs: Vec<_> = specials.into_iter().chain(whole).chain(between).collect();
+    let bits: Vec<_> = inputs.iter().map(|x| x.to_bits()).collect();
+    for (name, exact) in [("exp", f64::exp as fn(f64) -> f64), ("exp2", f64::exp2)] {
+        let kernel = opencl(&format!(
+            "kernel void k(global float4 *p) {{ p[get_local_id(0)] = {name}(p[get_local_id(0)]); }}"
+        ));
+        for (&x, got) in inputs.iter().zip(run_lowered(&kernel, "sm_75", [1024, 1], &bits)) {
+            let wanted = exact(x.into()) as f32;
+            let slack = u32::from(x != 0.0 && (name == "exp" || x.fract() != 0.0));
+            let is_right = match wanted {
+                _ if wanted.is_nan() => f32::from_bits(got).is_nan(),
+                _ => got.abs_diff(wanted.to_bits()) <= slack,
+            };
+            assert!(is_right, "{name}({x}) is {:e}, not {wanted:e}", f32::from_bits(got));
+        }
+    }
 }
