@@ -14,8 +14,18 @@ pub(crate) struct Case {
 }
 
 pub(crate) enum Given {
-    Value { bytes: Vec<u8>, data_type: DataType },
-    Buffer { start: Vec<u8>, data_type: DataType, judge: Judge, image: Option<ImageLayout> },
+    Value {
+        bytes: Vec<u8>,
+        data_type: DataType,
+    },
+    Buffer {
+        start: Vec<u8>,
+        data_type: DataType,
+        judge: Judge,
+        /// What the judge allows, if it is not exact.
+        tolerance: Option<f64>,
+        image: Option<ImageLayout>,
+    },
     Sampler(Sampler),
     Local(u64),
     Null,
@@ -61,13 +71,13 @@ impl Case {
     /// A buffer that must go from `start` to exactly `end`.
     pub(crate) fn changes<T: Element + Debug>(self, start: &[T], end: &[T]) -> Self {
         let same = |got: T, want: T| bytemuck::bytes_of(&got) == bytemuck::bytes_of(&want);
-        self.buffer(start, end, same)
+        self.buffer(start, end, None, same)
     }
 
     /// A buffer of floats that starts as junk, and must end within `tolerance` of `end`.
     pub(crate) fn output_near(self, end: &[f64], tolerance: f64) -> Self {
         let near = move |got: f32, want: f64| (f64::from(got) - want).abs() <= tolerance;
-        self.buffer(&junk(end.len()), end, near)
+        self.buffer(&junk(end.len()), end, Some(tolerance), near)
     }
 
     /// Makes the last buffer the texels of an image.
@@ -93,6 +103,7 @@ impl Case {
         self,
         start: &[T],
         end: &[E],
+        tolerance: Option<f64>,
         agree: impl Fn(T, E) -> bool + 'static,
     ) -> Self {
         assert_eq!(start.len(), end.len());
@@ -104,7 +115,7 @@ impl Case {
             Some(format!("[{at}] is {:?}, not {:?} ({count} of {len} differ)", got[at], end[at]))
         });
         let start = bytemuck::cast_slice(start).to_vec();
-        self.with(Given::Buffer { start, data_type: T::data_type(), judge, image: None })
+        self.with(Given::Buffer { start, data_type: T::data_type(), judge, tolerance, image: None })
     }
 
     fn with(mut self, arg: Given) -> Self {

@@ -1,6 +1,7 @@
 //! Tests of the toolkit as a whole, through the `kernelsmith` crate.
 
 mod borders;
+mod bundle;
 mod case;
 mod cases;
 mod device_api;

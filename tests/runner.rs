@@ -2,6 +2,7 @@
 //!
 //! `KERNELSMITH_TEST_TARGET` keeps only some families of devices, such as `cpu` or `sim:ptx,cuda`.
 //! `KERNELSMITH_FULL_TESTS` adds more seeds, more lane counts, and checks on every ISA.
+//! `KERNELSMITH_BUNDLE` names a bundle that each case is added to, in place of being run.
 
 use std::io::Write;
 use std::path::Path;
@@ -38,6 +39,9 @@ pub(crate) fn run(name: &str, make: fn(&mut Rng) -> Case) {
     let options = cases[0].cl_options.parse().unwrap();
     let program = kernelsmith::load(file.expect("the case has a kernel"), &options);
     let kernel = program.unwrap_or_else(|error| panic!("{error}")).sole_kernel().unwrap();
+    if let Some(folder) = std::env::var_os("KERNELSMITH_BUNDLE") {
+        return crate::bundle::add(Path::new(&folder), name, &kernel, &cases[0]);
+    }
 
     let mut failures = Vec::new();
     for setup in setups() {

@@ -4,6 +4,7 @@
 #![forbid(unsafe_code)]
 
 mod bench;
+mod bundle;
 mod lint;
 mod ptxas;
 mod shell;
@@ -27,6 +28,8 @@ enum Task {
     Fuzz(Forwarded),
     /// Time kernels beside OpenCL's CPU runtimes and ISPC, which it fetches
     Bench(Forwarded),
+    /// Pack the cases, random kernels and benchmarks with a runner that needs no LLVM
+    Bundle(bundle::Bundle),
     /// Run the tests
     Test(test::Test),
     /// Check formatting, clippy and rustdoc, with warnings denied
@@ -56,6 +59,7 @@ fn main() -> Result<()> {
         Task::Accuracy(args) => args.run(&["--package", "math-accuracy"]),
         Task::Fuzz(args) => args.run(&["--package", "kernel-fuzz"]),
         Task::Bench(forwarded) => bench::run(forwarded.args),
+        Task::Bundle(bundle) => bundle.make(),
         Task::Test(test) => test.run(),
         Task::Lint => lint::run(),
     }

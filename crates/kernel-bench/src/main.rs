@@ -9,7 +9,6 @@ mod machine;
 mod opencl;
 mod ours;
 mod report;
-mod workloads;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -17,6 +16,7 @@ use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
+use bench_workloads as workloads;
 use clap::Parser;
 use serde::{Deserialize, Serialize};
 

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use ir_core::{Kernel, Module};
-use kernelsmith::abi::{DeviceError, ParamKind};
+use kernelsmith::abi::{DeviceError, Param, ParamKind};
 use kernelsmith::cpu::Cpu;
 use kernelsmith::{Arg, Buffer, CompileOptions, Device, Error};
 
@@ -110,6 +110,15 @@ pub fn check(case: &Case, device: &Device, check: Check) -> Result<(), Failure> 
     Ok(())
 }
 
+/// As many of a number's low bytes as its parameter has.
+pub(crate) fn int_bytes(value: i64, param: Option<&Param>) -> Vec<u8> {
+    let size = match param.map(|param| &param.kind) {
+        Some(ParamKind::Value(ty)) => ty.size().unwrap_or(8).min(8) as usize,
+        _ => 8,
+    };
+    value.to_le_bytes()[..size].to_vec()
+}
+
 /// Each buffer's name and its bytes after the launch, margins included.
 #[expect(unsafe_code, reason = "calls compiled code")]
 fn run(
@@ -136,11 +145,7 @@ fn run(
     let bind = |(index, arg): (usize, &Argument)| match (*arg, &buffers[index]) {
         (_, Some([inner, _])) => Arg::Buffer { buffer: inner.as_raw(), data_type: None },
         (Argument::Int(value), _) => {
-            let size = match params.get(index).map(|param| &param.kind) {
-                Some(ParamKind::Value(ty)) => ty.size().unwrap_or(8).min(8) as usize,
-                _ => 8,
-            };
-            Arg::Value { bytes: value.to_le_bytes()[..size].to_vec(), data_type: None }
+            Arg::Value { bytes: int_bytes(value, params.get(index)), data_type: None }
         }
         (Argument::Local(bytes), _) => Arg::Local(bytes),
         (Argument::Noise, None) => Arg::Null,

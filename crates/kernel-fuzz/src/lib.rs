@@ -11,6 +11,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod bundle;
 mod case;
 mod check;
 mod dice;
@@ -18,6 +19,7 @@ mod flush;
 mod generate;
 mod shrink;
 
+pub use bundle::add_to_bundle;
 pub use case::{Case, MalformedCase, NOISE_FILE, noise};
 pub use check::{Check, Failure, FailureKind, check};
 pub use generate::{Mode, Recipe};

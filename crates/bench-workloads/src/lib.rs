@@ -1,4 +1,5 @@
-//! The kernels' ranges and inputs.
+//! The benchmark kernels' ranges and inputs. They are made from a fixed seed, and need no LLVM.
+#![forbid(unsafe_code)]
 
 use std::path::{Path, PathBuf};
 
@@ -7,40 +8,52 @@ use bytemuck::Pod;
 use fastrand::Rng;
 
 /// A launch so small that only its overhead shows.
-pub(crate) const TINY: &str = "tiny";
+pub const TINY: &str = "tiny";
 /// Two arrays are read and one is written.
-pub(crate) const SAXPY_BYTES: f64 = 12.0 * SAXPY_SIZE as f64;
-pub(crate) const SGEMM_FLOPS: f64 = 2.0 * (SGEMM_SIZE * SGEMM_SIZE * SGEMM_SIZE) as f64;
+pub const SAXPY_BYTES: f64 = 12.0 * SAXPY_SIZE as f64;
+/// A multiplication and an addition for each term.
+pub const SGEMM_FLOPS: f64 = 2.0 * (SGEMM_SIZE * SGEMM_SIZE * SGEMM_SIZE) as f64;
 /// By the usual count of 20 for each pair.
-pub(crate) const NBODY_FLOPS: f64 = 20.0 * (BODIES * BODIES) as f64;
+pub const NBODY_FLOPS: f64 = 20.0 * (BODIES * BODIES) as f64;
 
 const SAXPY_SIZE: usize = 5 << 22;
 const SGEMM_SIZE: usize = 640;
 const BODIES: usize = 6144;
 
-pub(crate) struct Workload {
-    pub(crate) kernel: &'static str,
-    pub(crate) global: Vec<usize>,
-    pub(crate) local: Option<Vec<usize>>,
+/// One launch of one kernel.
+pub struct Workload {
+    /// The name of the kernel and of its file.
+    pub kernel: &'static str,
+    /// The size of the range.
+    pub global: Vec<usize>,
+    /// The size of a work-group, if the kernel needs one.
+    pub local: Option<Vec<usize>>,
     /// The last is the output.
-    pub(crate) args: Vec<Input>,
-    pub(crate) launches: u32,
+    pub args: Vec<Input>,
+    /// How often to time it.
+    pub launches: u32,
     output_values: fn(&[u8]) -> Vec<f64>,
 }
 
-pub(crate) enum Input {
+/// An argument.
+pub enum Input {
+    /// The bytes of a value.
     Value(Vec<u8>),
+    /// The bytes that a buffer starts with.
     Buffer(Vec<u8>),
+    /// This many bytes of local memory.
     Local(usize),
 }
 
 impl Workload {
-    pub(crate) fn source(&self) -> PathBuf {
-        Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("kernels/{}.cl", self.kernel))
+    /// The kernel's file in the repository.
+    pub fn source(&self) -> PathBuf {
+        let crates = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+        crates.join(format!("kernel-bench/kernels/{}.cl", self.kernel))
     }
 
     /// A weighted sum of the output's magnitudes, which moves if any large part is wrong or misplaced.
-    pub(crate) fn digest(&self, output: &[u8]) -> f64 {
+    pub fn digest(&self, output: &[u8]) -> f64 {
         (self.output_values)(output)
             .iter()
             .enumerate()
@@ -81,11 +94,13 @@ const ALL: [(&str, Maker); 15] = [
     (TINY, |rng| Workload { launches: 2000, ..saxpy(rng, 64) }),
 ];
 
-pub(crate) fn names() -> impl Iterator<Item = &'static str> {
+/// The names of all workloads.
+pub fn names() -> impl Iterator<Item = &'static str> {
     ALL.iter().map(|&(name, _)| name)
 }
 
-pub(crate) fn make(name: &str) -> Result<Workload> {
+/// The workload of one of the [`names`].
+pub fn make(name: &str) -> Result<Workload> {
     let (name, make) =
         ALL.into_iter().find(|&(known, _)| known == name).context("no such kernel")?;
     Ok(Workload {
