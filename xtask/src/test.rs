@@ -32,7 +32,7 @@ impl Target {
             Self::Cpu => ("cpu", &["cpu-jit", "spmd-vectorize"]),
             Self::Sim => ("sim", &["ir-sim"]),
             Self::Vulkan => ("vulkan", &["gpu-launch", "spirv-passes"]),
-            Self::Ptx => ("sim:ptx,cuda", &["gpu-launch", "ptx-gpu"]),
+            Self::Ptx => ("sim:ptx,cuda", &["gpu-launch", "kernel-bundle", "ptx-gpu"]),
         }
     }
 }
@@ -55,6 +55,8 @@ impl Test {
             if matches!(self.target, None | Some(Target::Ptx)) {
                 cargo.env("KERNELSMITH_PTXAS", ptxas::provide()?);
             }
+            // Several targets run the tests of gpu-launch.
+            cargo.env("KERNELSMITH_CUDA_INCLUDE", ptxas::provide_headers()?);
         }
         shell::run(&mut cargo)
     }
