@@ -1,5 +1,6 @@
 //! Tests of the toolkit as a whole, through the `kernelsmith` crate.
 
+mod amdgpu;
 mod borders;
 mod bundle;
 mod case;

@@ -5,6 +5,7 @@
 
 mod bench;
 mod bundle;
+mod hip;
 mod lint;
 mod ptxas;
 mod shell;

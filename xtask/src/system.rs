@@ -33,6 +33,11 @@ pub(crate) const TEST: &[Package] = &[
     Package { apt: "gdb", what: "gdb", present: || shell::find("gdb").is_some() },
     Package { apt: "valgrind", what: "valgrind", present: || shell::find("valgrind").is_some() },
     Package {
+        apt: "lld-22",
+        what: "LLVM's linker, as `ld.lld`",
+        present: || ["ld.lld-22", "ld.lld"].iter().any(|name| shell::find(name).is_some()),
+    },
+    Package {
         apt: "spirv-tools",
         what: "spirv-val",
         present: || shell::find("spirv-val").is_some(),
@@ -117,7 +122,7 @@ fn install(names: &[&str]) -> Result<()> {
     shell::run(apt_get().args(["install", "--yes", "--no-install-recommends"]).args(names))
 }
 
-fn apt_get() -> Command {
+pub(crate) fn apt_get() -> Command {
     let is_root = shell::output(Command::new("id").arg("-u")).is_some_and(|id| id == "0");
     let mut command = Command::new(if is_root { "env" } else { "sudo" });
     command.args(["DEBIAN_FRONTEND=noninteractive", "apt-get", "--quiet"]);

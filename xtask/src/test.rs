@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::{ptxas, shell, system};
+use crate::{hip, ptxas, shell, system};
 
 #[derive(clap::Args)]
 pub(crate) struct Test {
@@ -23,6 +23,8 @@ enum Target {
     Vulkan,
     /// PTX, on `sim:ptx` and on every CUDA device
     Ptx,
+    /// AMD code objects, on `sim:amdgpu` and on every HIP device
+    Amdgpu,
 }
 
 impl Target {
@@ -33,6 +35,7 @@ impl Target {
             Self::Sim => ("sim", &["ir-sim"]),
             Self::Vulkan => ("vulkan", &["gpu-launch", "spirv-passes"]),
             Self::Ptx => ("sim:ptx,cuda", &["gpu-launch", "kernel-bundle", "ptx-gpu"]),
+            Self::Amdgpu => ("sim:amdgpu,hip", &["amdgpu-build", "gpu-launch"]),
         }
     }
 }
@@ -50,6 +53,9 @@ impl Test {
             }
         };
         cargo.env("KERNELSMITH_VULKAN_VALIDATION", "1");
+        if let Some(folder) = hip::provide_headers()? {
+            cargo.env("KERNELSMITH_HIP_INCLUDE", folder);
+        }
         if self.full {
             cargo.env("KERNELSMITH_FULL_TESTS", "1");
             if matches!(self.target, None | Some(Target::Ptx)) {

@@ -15,6 +15,8 @@ type Open = fn(usize) -> Result<Gpu, DeviceError>;
 const DRIVERS: &[(&str, Open)] = &[
     #[cfg(feature = "cuda")]
     ("cuda", |number| crate::cuda::Cuda::open(number).map(Gpu::new)),
+    #[cfg(feature = "hip")]
+    ("hip", |number| crate::hip::Hip::open(number).map(Gpu::new)),
     #[cfg(feature = "vulkan")]
     ("vulkan", |number| crate::vulkan::Vulkan::open(number).map(Gpu::new)),
     #[cfg(feature = "opencl")]

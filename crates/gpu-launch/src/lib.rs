@@ -24,11 +24,13 @@ pub mod driver;
 mod error;
 mod flat;
 mod gpu;
+#[cfg(feature = "hip")]
+pub mod hip;
 mod kernel;
 #[cfg(feature = "opencl")]
 pub mod opencl;
 mod staging;
-#[cfg(feature = "cuda")]
+#[cfg(any(feature = "cuda", feature = "hip"))]
 mod stream;
 #[cfg(feature = "vulkan")]
 pub mod vulkan;

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::DeviceError;
+
 /// The part of a code object's metadata that a launcher needs.
 ///
 /// ```
@@ -9,7 +11,8 @@ use serde::{Deserialize, Serialize};
 ///
 /// let mut layout = Layout::default();
 /// layout.params = vec![Field { offset: 0, size: 1 }, Field { offset: 4, size: 2 }];
-/// assert_eq!(layout.pack(&[&[7][..], &[8, 9]]), Some(vec![7, 0, 0, 0, 8, 9]));
+/// assert_eq!(layout.pack(&[&[7][..], &[8, 9]])?, [7, 0, 0, 0, 8, 9]);
+/// # Ok::<(), kernel_abi::DeviceError>(())
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -37,19 +40,20 @@ pub struct Field {
 
 impl Layout {
     /// The block up to the end of the parameters, unless the values do not fit them.
-    pub fn pack(&self, values: &[impl AsRef<[u8]>]) -> Option<Vec<u8>> {
+    pub fn pack(&self, values: &[impl AsRef<[u8]>]) -> Result<Vec<u8>, DeviceError> {
+        let misfit = || DeviceError::Description("the arguments do not fit its layout".to_owned());
         if values.len() != self.params.len() {
-            return None;
+            return Err(misfit());
         }
         let mut block = Vec::new();
         for (field, value) in self.params.iter().zip(values) {
             if value.as_ref().len() != field.size as usize || (field.offset as usize) < block.len()
             {
-                return None;
+                return Err(misfit());
             }
             block.resize(field.offset as usize, 0);
             block.extend(value.as_ref());
         }
-        Some(block)
+        Ok(block)
     }
 }

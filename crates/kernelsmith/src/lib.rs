@@ -33,6 +33,8 @@ mod targets;
 
 #[cfg(feature = "ad")]
 pub use ad_utils as ad;
+#[cfg(feature = "amdgpu")]
+pub use amdgpu_build as amdgpu;
 #[cfg(feature = "cpu")]
 pub use cpu_jit as cpu;
 #[cfg(feature = "intel")]

@@ -157,7 +157,7 @@ impl<'m> Decoder<'m> {
     }
 
     /// Applies `function` to each lane of `args`, for a result of type `ty`.
-    pub(super) fn lane_by_lane(
+    pub(crate) fn lane_by_lane(
         &mut self,
         function: LaneFn,
         dst: Reg,

@@ -1,5 +1,6 @@
 //! The table that gives a meaning to functions without a body.
 
+mod amdgcn;
 mod exchange;
 mod gpu;
 mod llvm;
@@ -93,6 +94,7 @@ impl Default for Models {
         llvm::register(&mut models);
         gpu::register(&mut models);
         nvvm::register(&mut models);
+        amdgcn::register(&mut models);
         models
     }
 }

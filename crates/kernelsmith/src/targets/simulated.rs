@@ -7,11 +7,13 @@
 
 use std::time::Instant;
 
+use gpu_launch::Gpu;
 use gpu_launch::driver::{Driver, Launch, Loaded};
-use gpu_launch::{DriverError, Gpu};
 use ir_core::{Kernel, Module};
 use ir_sim::{Allocation, LoweredKernel, Sim};
-use kernel_abi::{Binary, CompileOptions, DeviceError, DeviceInfo, Event, RawBuffer};
+use kernel_abi::{
+    Binary, CompileOptions, DeviceError, DeviceInfo, Dispatch, Event, LaunchDescription, RawBuffer,
+};
 
 use super::Target;
 use crate::{Device, Result};
@@ -20,21 +22,39 @@ use crate::{Device, Result};
 #[derive(Debug)]
 struct Hardware {
     target: &'static str,
-    /// The default first.
-    sub_group_sizes: &'static [u32],
+    /// Those of an architecture, the default first.
+    sub_group_sizes: fn(&str) -> Vec<u32>,
     max_group_size: [u32; 3],
     max_groups: [u32; 3],
     max_local_bytes: u64,
+    /// Makes the optimised module ready to run.
+    decode: fn(Module, &LaunchDescription) -> ir_core::Result<LoweredKernel>,
+    /// Does to a dispatch's parameters what the real runtime would.
+    pass: fn(&LaunchDescription, &mut Dispatch) -> Result<(), DeviceError>,
 }
 
 const HARDWARE: &[Hardware] = &[
     #[cfg(feature = "ptx")]
     Hardware {
         target: "ptx",
-        sub_group_sizes: &[32],
+        sub_group_sizes: |_| vec![32],
         max_group_size: [1024, 1024, 64],
         max_groups: [i32::MAX as u32, 65535, 65535],
         max_local_bytes: 64 << 10,
+        decode: |module, description| {
+            Sim::new().compile_lowered(entry(&module, description)?, description.sub_group_size)
+        },
+        pass: |_, _| Ok(()),
+    },
+    #[cfg(feature = "amdgpu")]
+    Hardware {
+        target: "amdgpu",
+        sub_group_sizes: super::simulated_amdgpu::wave_sizes,
+        max_group_size: [1024; 3],
+        max_groups: [u32::MAX / 1024, 65535, 65535],
+        max_local_bytes: 64 << 10,
+        decode: super::simulated_amdgpu::decode,
+        pass: super::simulated_amdgpu::fill_block,
     },
 ];
 
@@ -88,8 +108,8 @@ impl Simulated {
         limits.max_group_items = hardware.max_group_size[0];
         limits.max_group_size = hardware.max_group_size;
         limits.max_local_bytes = hardware.max_local_bytes;
-        limits.sub_group_sizes = hardware.sub_group_sizes.to_vec();
-        limits.default_sub_group_size = hardware.sub_group_sizes[0];
+        limits.sub_group_sizes = (hardware.sub_group_sizes)(arch);
+        limits.default_sub_group_size = limits.sub_group_sizes[0];
         Self { hardware, arch: arch.to_owned(), info }
     }
 }
@@ -120,15 +140,19 @@ impl Driver for Simulated {
         let failed = |error: ir_core::Error| DeviceError::Backend(error.into());
         // SAFETY: the caller vouches that a back end wrote the code.
         let module = unsafe { Module::parse_trusted(&self.info.name, &binary.code) };
-        let module = module.map_err(failed)?;
-        let entry = module.function(&description.entry).ok_or_else(|| {
-            DriverError::Unsupported(format!("the code has no entry `{}`", description.entry))
-        })?;
-        let kernel =
-            Sim::new().compile_lowered(entry, description.sub_group_size).map_err(failed)?;
-        let names = description.signature.params.iter().map(|param| param.name.clone()).collect();
-        Ok(Box::new(Code { kernel, hardware: self.hardware, names }))
+        let kernel = module.and_then(|module| (self.hardware.decode)(module, description));
+        let (kernel, description) = (kernel.map_err(failed)?, description.clone());
+        Ok(Box::new(Code { kernel, hardware: self.hardware, description }))
     }
+}
+
+#[cfg(any(feature = "amdgpu", feature = "ptx"))]
+pub(super) fn entry<'m>(
+    module: &'m Module,
+    description: &LaunchDescription,
+) -> ir_core::Result<ir_core::Function<'m>> {
+    let missing = format!("the code has no entry `{}`", description.entry);
+    module.function(&description.entry).ok_or(ir_core::Error::Invalid(missing))
 }
 
 fn address(buffer: &RawBuffer) -> Option<u64> {
@@ -138,20 +162,21 @@ fn address(buffer: &RawBuffer) -> Option<u64> {
 struct Code {
     kernel: LoweredKernel,
     hardware: &'static Hardware,
-    /// Those of the signature's parameters.
-    names: Vec<String>,
+    description: LaunchDescription,
 }
 
 impl Loaded for Code {
     unsafe fn dispatch(&self, launch: Launch) -> Result<Event, DeviceError> {
-        let name = |position: Option<usize>| self.names.get(position?).map(String::as_str);
+        let params = &self.description.signature.params;
+        let name = |position: Option<usize>| params.get(position?).map(|it| it.name.as_str());
         let allocations = launch.buffers().filter_map(|(position, buffer)| {
             Some((name(position).unwrap_or_default(), buffer.memory::<Allocation>()?))
         });
         let allocations: Vec<_> = allocations.collect();
         let room = self.hardware.max_local_bytes.saturating_sub(self.kernel.local_bytes());
         let start = Instant::now();
-        for dispatch in launch.dispatches(self.hardware.max_groups, room, address)? {
+        for mut dispatch in launch.dispatches(self.hardware.max_groups, room, address)? {
+            (self.hardware.pass)(&self.description, &mut dispatch)?;
             self.kernel.dispatch(&dispatch, &allocations)?;
         }
         Ok(Event::finished(start.elapsed()))

@@ -1,0 +1,81 @@
+//! The stages from the kernel form to a code object.
+
+mod atomics;
+mod entry;
+mod math;
+mod operations;
+mod spaces;
+
+use ir_core::abi::{Binary, CompileOptions, LaunchDescription};
+use ir_core::{Error, Kernel, Module, Result, transform};
+use kernel_lib::pipeline::{self, Lowering, Observer, gpu};
+
+use crate::{Chip, CodeObject, link};
+
+/// Compiles a kernel to a linked HSA code object of version 5. The [crate's docs](crate) have an
+/// example. A sub-group size in `options` overrides the chip's wave size.
+///
+/// The entry has one parameter for each of the signature's, then the description's hidden ones. A
+/// `local` pointer is a 64-bit offset into the launch's dynamic LDS.
+///
+/// It runs `ld.lld`: the program that `KERNELSMITH_LLD` names, or else the one on the `PATH`.
+pub fn compile(kernel: &Kernel, chip: Chip, options: &CompileOptions) -> Result<Binary> {
+    compile_observed(kernel, chip, options, &mut |_, _| ())
+}
+
+/// Like [`compile`], and shows `observe` the stages `kernel`, `checked`, `lowered`, `amdgcn` and
+/// `optimized`.
+pub fn compile_observed(
+    kernel: &Kernel,
+    chip: Chip,
+    options: &CompileOptions,
+    observe: Observer<'_>,
+) -> Result<Binary> {
+    let (module, chip, mut description) = lower(kernel, chip, options, observe)?;
+    let code = link::link(&module.into_object(&chip.kernel_target())?)?;
+    let entry = CodeObject::parse(&code)?.kernels.into_iter().next();
+    let entry = entry.ok_or_else(|| Error::Llvm("the code object has no kernel".to_owned()))?;
+    description.amdgpu = Some(entry.layout);
+    Ok(Binary { code, description })
+}
+
+/// The code that [`compile`] makes, as assembly text.
+pub fn assembly(kernel: &Kernel, chip: Chip, options: &CompileOptions) -> Result<String> {
+    let (module, chip, _) = lower(kernel, chip, options, &mut |_, _| ())?;
+    module.into_assembly(&chip.kernel_target())
+}
+
+/// The module for the code generator, and the chip with the wave size that it is for.
+fn lower(
+    kernel: &Kernel,
+    chip: Chip,
+    options: &CompileOptions,
+    observe: Observer<'_>,
+) -> Result<(Module, Chip, LaunchDescription)> {
+    let chip = chip.with_wave_size(options.sub_group_size.unwrap_or(chip.wave_size()))?;
+    let signature = kernel.signature();
+    let mut description = LaunchDescription::new("amdgpu", chip.to_string(), signature.clone());
+    description.sub_group_size = chip.wave_size();
+    let mut module =
+        pipeline::lower(kernel, options, &Lowering::for_gpu(), &mut description, observe)?;
+
+    chip.check_intrinsics(&module)?;
+    module.functions().into_iter().for_each(transform::guard_division);
+    gpu::forget_false_promises(&module);
+    transform::inline_all(&mut module)?;
+    module.run_passes("function(sroa)")?;
+    operations::lower(&module, chip)?;
+    atomics::annotate(&module, options)?;
+    math::lower(&mut module, chip)?;
+    entry::adapt_params(&module, options)?;
+
+    module.strip_debug_info();
+    let mut module = spaces::retarget(&module, chip)?;
+    operations::lower_group_sizes(&module, chip, signature);
+    description.entry = entry::finish(&module, signature, options)?;
+    observe("amdgcn", &module);
+    chip.optimize(&mut module, &chip.kernel_target())?;
+    observe("optimized", &module);
+    entry::check_local_memory(&module)?;
+    Ok((module, chip, description))
+}
