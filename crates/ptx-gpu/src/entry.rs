@@ -1,7 +1,7 @@
 //! Gives a kernel the name, the parameters and the shared memory of a PTX entry.
 
-use ir_core::abi::{CompileOptions, Dispatch, ParamKind, Signature};
-use ir_core::transform::{expand_constant_exprs, extend_params, inline_all, remove_unused_symbols};
+use ir_core::abi::{CompileOptions, Dispatch, Signature};
+use ir_core::transform::{expand_constant_exprs, extend_params, remove_unused_symbols};
 use ir_core::{
     AddressSpace, Builder, CastOp, Error, Function, InstKind, Linkage, Module, Result, Type,
     TypeKind, Value,
@@ -26,7 +26,7 @@ pub(crate) fn adapt(
     let refuse = |construct: String| Err(Error::unsupported(construct, kernel.source_loc()));
 
     if options.checked {
-        promise_alignment(kernel, signature);
+        gpu::promise_alignment(kernel, signature);
     } else {
         gpu::promise_constant_params(kernel);
     }
@@ -70,36 +70,6 @@ pub(crate) fn identifier(name: &str) -> String {
         format!("k_{name}")
     } else {
         name
-    }
-}
-
-/// Inlines all calls, and keeps `restrict` only where it holds between work-items too: in a kernel
-/// that does not synchronise, or on a buffer that is only read.
-pub(crate) fn flatten(module: &mut Module) -> Result<()> {
-    let kernel = module.kernel()?;
-    let is_restrict = |&index: &usize| kernel.attributes().of_param(index).has("noalias");
-    let restricted: Vec<_> = (0..kernel.params().len()).filter(is_restrict).collect();
-    gpu::forget_false_promises(module);
-    inline_all(module)?;
-    module.run_passes("function(sroa),cgscc(function-attrs)")?;
-    for index in restricted {
-        let attributes = module.kernel()?.attributes().of_param(index);
-        if attributes.has("readonly") {
-            attributes.add("noalias");
-        }
-    }
-    Ok(())
-}
-
-/// Checked code assumes no alignment, which makes a GPU move single bytes. But a launch refuses a
-/// buffer that is not aligned as its scalars are, so LLVM may work it out from there.
-fn promise_alignment(kernel: Function<'_>, signature: &Signature) {
-    for (index, param) in signature.params.iter().enumerate() {
-        if let ParamKind::Buffer { element, .. } = &param.kind
-            && let Some(scalar) = element.scalar()
-        {
-            kernel.attributes().of_param(index).add_int("align", scalar.size());
-        }
     }
 }
 

@@ -40,7 +40,7 @@ pub fn compile_observed(
     let mut module = pipeline::lower(kernel, options, &lowering, &mut description, observe)?;
 
     module.functions().into_iter().for_each(transform::guard_division);
-    entry::flatten(&mut module)?;
+    gpu::flatten(&mut module)?;
     warp::lower(&mut module, arch)?;
     operations::lower(&module)?;
     atomics::lower(&module)?;

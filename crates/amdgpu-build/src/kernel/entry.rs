@@ -14,7 +14,11 @@ const MAX_GROUP_ITEMS: u64 = 1024;
 
 /// Turns each `local` pointer into an offset from the start of dynamic LDS, and each struct into a
 /// copy of its place in the argument block.
-pub(super) fn adapt_params(module: &Module, options: &CompileOptions) -> Result<()> {
+pub(super) fn adapt_params(
+    module: &Module,
+    signature: &Signature,
+    options: &CompileOptions,
+) -> Result<()> {
     let (kernel, local) = (module.kernel()?, module.ptr_in(AddressSpace::Local));
     let refuse = |construct: String| Err(Error::unsupported(construct, kernel.source_loc()));
     for global in module.globals() {
@@ -24,7 +28,9 @@ pub(super) fn adapt_params(module: &Module, options: &CompileOptions) -> Result<
         global.set_linkage(Linkage::Internal);
         global.clear_placement();
     }
-    if !options.checked {
+    if options.checked {
+        gpu::promise_alignment(kernel, signature);
+    } else {
         gpu::promise_constant_params(kernel);
     }
 
@@ -56,7 +62,8 @@ pub(super) fn adapt_params(module: &Module, options: &CompileOptions) -> Result<
             b.memcpy(copy, param, ty.size(), align);
             copy
         }
-        None => b.offset_ptr(*dynamic, param),
+        // This changes no offset, and tells LLVM how they are aligned.
+        None => b.offset_ptr(*dynamic, b.and(param, Dispatch::LOCAL_ALIGN.wrapping_neg())),
     });
     for (index, passed) in structs.into_iter().enumerate() {
         if let Some((ty, align)) = passed {

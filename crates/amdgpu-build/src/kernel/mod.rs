@@ -61,13 +61,11 @@ fn lower(
 
     chip.check_intrinsics(&module)?;
     module.functions().into_iter().for_each(transform::guard_division);
-    gpu::forget_false_promises(&module);
-    transform::inline_all(&mut module)?;
-    module.run_passes("function(sroa)")?;
+    gpu::flatten(&mut module)?;
     operations::lower(&module, chip)?;
     atomics::annotate(&module, options)?;
     math::lower(&mut module, chip)?;
-    entry::adapt_params(&module, options)?;
+    entry::adapt_params(&module, signature, options)?;
 
     module.strip_debug_info();
     let mut module = spaces::retarget(&module, chip)?;

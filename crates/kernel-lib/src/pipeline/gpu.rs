@@ -1,6 +1,8 @@
 //! Steps that the back ends for LLVM's GPU code generators have in common.
 
+use ir_core::abi::{ParamKind, Signature};
 use ir_core::kernel::{Combine, Effects};
+use ir_core::transform::inline_all;
 use ir_core::{Builder, Function, InstKind, Module, Result, Type, Value};
 
 /// A copy of `module` in which the address spaces and scopes named first in each pair are renamed
@@ -63,6 +65,36 @@ fn casts_to_own_space(code: &str) -> bool {
     }
     let cast = code.split_once("= addrspacecast ").and_then(|(_, cast)| cast.rsplit_once(" to "));
     cast.is_some_and(|(from, to)| space(from) == space(to))
+}
+
+/// Inlines all calls, and keeps `restrict` only where it holds between work-items too: in a kernel
+/// that does not synchronise, or on a buffer that is only read.
+pub fn flatten(module: &mut Module) -> Result<()> {
+    let kernel = module.kernel()?;
+    let is_restrict = |&index: &usize| kernel.attributes().of_param(index).has("noalias");
+    let restricted: Vec<_> = (0..kernel.params().len()).filter(is_restrict).collect();
+    forget_false_promises(module);
+    inline_all(module)?;
+    module.run_passes("function(sroa),cgscc(function-attrs)")?;
+    for index in restricted {
+        let attributes = module.kernel()?.attributes().of_param(index);
+        if attributes.has("readonly") {
+            attributes.add("noalias");
+        }
+    }
+    Ok(())
+}
+
+/// Checked code assumes no alignment, which makes a GPU move single bytes. But a launch refuses a
+/// buffer that is not aligned as its scalars are, so LLVM may work it out from there.
+pub fn promise_alignment(kernel: Function<'_>, signature: &Signature) {
+    for (index, param) in signature.params.iter().enumerate() {
+        if let ParamKind::Buffer { element, .. } = &param.kind
+            && let Some(scalar) = element.scalar()
+        {
+            kernel.attributes().of_param(index).add_int("align", scalar.size());
+        }
+    }
 }
 
 /// Drops `restrict` from a kernel whose work-items wait for each other. LLVM takes it to mean that
