@@ -88,6 +88,12 @@ impl Loops {
         std::iter::successors(self.innermost(block), |&id| self[id].parent)
     }
 
+    /// The innermost loop that is or contains both `a` and `b`.
+    #[doc(alias = "getAncestor")]
+    pub fn common(&self, a: LoopId, b: LoopId) -> Option<LoopId> {
+        self.around(self[a].header).find(|&id| self[id].contains(self[b].header))
+    }
+
     /// The loop whose header is `block`.
     pub fn headed_by(&self, block: usize) -> Option<LoopId> {
         self.innermost(block).filter(|&id| self[id].header == block)

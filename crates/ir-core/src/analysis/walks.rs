@@ -1,9 +1,9 @@
 //! Which instructions can run before, after and between others.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Cfg;
-use crate::Inst;
+use super::{Cfg, Dominators};
+use crate::{Block, Inst};
 
 /// The order in which a function's instructions can run. Unreachable ones are in no order.
 ///
@@ -82,6 +82,46 @@ impl<'m> ExecutionOrder<'m> {
     #[doc(alias = "allInstructionsBetween")]
     pub fn between(&self, first: Inst<'m>, last: Inst<'m>) -> Vec<Inst<'m>> {
         self.select(|other| self.may_follow(first, other) && self.may_follow(other, last))
+    }
+
+    /// The instructions that have certainly run before `inst`. `dominators` are those of the graph
+    /// that this order was made from.
+    #[doc(alias = "allDomPredecessorsOf")]
+    pub fn certain_predecessors(&self, dominators: &Dominators, inst: Inst<'m>) -> Vec<Inst<'m>> {
+        let Some(&(block, place)) = self.places.get(&inst) else { return Vec::new() };
+        self.select(|other| match self.places[&other] {
+            (own, at) if own == block => at < place,
+            (own, _) => dominators.dominates(own, block),
+        })
+    }
+
+    /// The instructions that can run before `inst` with no barrier in between, which other
+    /// work-items may therefore not have run yet, and whether the function's start is that near.
+    #[doc(alias = "allUnsyncdPredecessorsOf")]
+    pub fn since_barrier(
+        &self,
+        inst: Inst<'m>,
+        is_barrier: impl Fn(Inst<'m>) -> bool,
+    ) -> (Vec<Inst<'m>>, bool) {
+        let (mut found, mut from_start) = (FxHashSet::default(), false);
+        let mut pending = Vec::from_iter(self.places.contains_key(&inst).then_some(inst));
+        while let Some(later) = pending.pop() {
+            from_start |= self.insts.first() == Some(&later);
+            let ends = || {
+                later
+                    .block()
+                    .into_iter()
+                    .flat_map(Block::predecessors)
+                    .filter_map(Block::terminator)
+                    .collect()
+            };
+            let earlier: Vec<_> = later.previous().map_or_else(ends, |previous| vec![previous]);
+            let is_new = |&own: &Inst<'m>| {
+                self.places.contains_key(&own) && !is_barrier(own) && found.insert(own)
+            };
+            pending.extend(earlier.into_iter().filter(is_new));
+        }
+        (self.select(|other| found.contains(&other)), from_start)
     }
 
     fn select(&self, keep: impl Fn(Inst<'m>) -> bool) -> Vec<Inst<'m>> {
