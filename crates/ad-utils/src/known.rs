@@ -44,6 +44,8 @@ pub(crate) enum Callee<'m> {
     Forward(Function<'m>),
     /// Has a user's augmented and reverse rules.
     Reverse(Function<'m>, Function<'m>),
+    /// Goes to a library whose rules are built in.
+    Library(crate::library::Library),
     /// Has a body to differentiate.
     Defined(Function<'m>),
     /// Anything else.
@@ -92,6 +94,7 @@ impl<'m> Callee<'m> {
             .or_else(|| Formula::named(registry.like.get(&name)?).map(Self::Math))
             .or_else(|| Some(Self::Allocate { size: Some(*registry.allocators.get(&name)?) }))
             .or_else(|| Some(Self::Free { block: *registry.deallocators.get(&name)? }));
+        let custom = custom.or_else(|| crate::library::callee(call, reverse));
         let known = custom.or_else(|| match (function.intrinsic_name(), function.op()) {
             (Some(intrinsic), _) => Self::intrinsic(intrinsic.strip_prefix("llvm.")?),
             (_, Some(op)) => Self::operation(op),

@@ -29,8 +29,10 @@ mod error;
 mod generate;
 mod input;
 mod jobs;
+pub mod julia;
 pub mod kernel;
 mod known;
+mod library;
 mod options;
 mod prepare;
 mod protocol;
@@ -39,6 +41,7 @@ mod request;
 mod rules;
 mod runtime;
 mod signature;
+mod warning;
 
 use ir_core::Module;
 
@@ -48,6 +51,7 @@ pub use input::read_module;
 pub use options::{ErrorHandler, Options, Recovery, Rule, Sanitize};
 pub use request::{Activity, Derived, Mode, Request};
 pub use rules::OpRule;
+pub use warning::{Warning, WarningHandler, WarningKind};
 
 use jobs::Jobs;
 use registry::Registry;

@@ -21,6 +21,8 @@ pub struct Options {
     pub rules: Vec<Rule>,
     /// Decides what becomes of an instruction that cannot be differentiated.
     pub on_error: Option<ErrorHandler>,
+    /// Is told of what is costly or needs care in a derivative.
+    pub on_warning: Option<crate::WarningHandler>,
 }
 
 /// What happens when a rule gives an infinity or a NaN.

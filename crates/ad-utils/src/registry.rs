@@ -39,7 +39,7 @@ impl Registry {
             if attributes.has("enzyme_inactive") {
                 this.inactive.insert(function.name());
             }
-            let like = attributes.string("enzyme_math");
+            let like = attributes.string("enzyme_math").filter(|name| !crate::library::has(name));
             rules.extend(like.map(|like| Rule::Like { function: function.name(), like }));
         }
         rules.iter().chain(&options.rules).try_for_each(|rule| this.add(module, rule.clone()))?;

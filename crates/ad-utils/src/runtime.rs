@@ -83,3 +83,47 @@ pub(crate) fn repeat_call_if<'m>(
     });
     b.call(guarded, &inputs)
 }
+
+/// Emits `body` as a helper, and a call of it that gives the values that `body` gave. The body may
+/// use any value that is at hand where `b` is: those become its parameters.
+pub(crate) fn outline<'m>(
+    b: &Builder<'m>,
+    body: impl FnOnce(&Builder<'m>) -> Vec<Value<'m>>,
+) -> Vec<Value<'m>> {
+    b.decompose(outlined_call(b, body))
+}
+
+/// Like [`outline`], giving the call itself, whose result is a struct.
+pub(crate) fn outlined_call<'m>(
+    b: &Builder<'m>,
+    body: impl FnOnce(&Builder<'m>) -> Vec<Value<'m>>,
+) -> Value<'m> {
+    // The helper's type is known only afterwards, so its blocks start out in a draft.
+    let module = b.module();
+    let draft = module.add_function("ad.draft", module.void().function(&[]));
+    let inner = Builder::at_end(draft.append_block("entry"));
+    let results = body(&inner);
+    let ty = module.struct_type(&types_of(&results));
+    let packed = inner.compose(ty, &results);
+    let is_foreign = |value: &Value<'m>| {
+        value.is_param() || value.as_inst().is_some_and(|inst| inst.function() != Some(draft))
+    };
+    let mut captured = Vec::new();
+    for operand in draft.insts().into_iter().flat_map(|inst| inst.operands()).filter(is_foreign) {
+        if !captured.contains(&operand) {
+            captured.push(operand);
+        }
+    }
+    let function = module.add_function("ad.rule", ty.function(&types_of(&captured)));
+    function.set_linkage(Linkage::Internal);
+    function.attributes().add("alwaysinline");
+    draft.blocks().into_iter().for_each(|block| block.move_to_end(function));
+    inner.ret(packed);
+    for inst in function.insts() {
+        inst.map_operands(|operand| {
+            captured.iter().position(|&own| own == operand).map_or(operand, |at| function.param(at))
+        });
+    }
+    draft.erase();
+    b.call(function, &captured)
+}

@@ -105,7 +105,8 @@ impl<'m> Inputs<'_, 'm> {
         let inputs = inputs.chain(given.map(|object| self.object_node(object)));
         let outputs = self.results().into_iter().filter_map(node);
         let outputs = outputs.chain(self.handed_over().into_iter().map(|o| self.object_node(o)));
-        (inputs.collect(), outputs.collect())
+        let (received, sent) = self.boundaries();
+        (inputs.chain(received).collect(), outputs.chain(sent).collect())
     }
 
     fn results(self) -> Vec<Value<'m>> {
@@ -232,6 +233,10 @@ impl<'m> Inputs<'_, 'm> {
                     }
                     hubs.push((inst, hub));
                     graph.size += 1;
+                }
+                (Some(Callee::Library(library)), _) => {
+                    let (from, to) = self.library_ends(inst, library);
+                    connect(from, to);
                 }
                 (_, InstKind::Load { ptr, .. }) => connect(behind(ptr), value(*inst)),
                 (_, InstKind::Store { ptr, value: stored, .. }) => {

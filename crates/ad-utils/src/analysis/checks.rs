@@ -10,6 +10,7 @@ use super::memory::UNKNOWN;
 use super::objects::{Origin, Target};
 use super::{Kind, Layout};
 use crate::known::{Callee, direct_callee, obstacle};
+use crate::library::Library;
 use crate::rules::{BitRule, byte_moves};
 use crate::{Diagnostic, ErrorKind};
 
@@ -41,6 +42,7 @@ pub(super) fn find_problems<'m>(
     let mut checker = Checker { inputs, activities, reads: Vec::new(), problems: Vec::new() };
     let insts: Vec<_> = inputs.program.insts().filter(|inst| !inputs.cut.contains(inst)).collect();
     checker.reads = insts.iter().filter_map(|&inst| checker.read_by(inst)).collect();
+    checker.add_library_reads(&insts);
     insts.iter().for_each(|&inst| checker.check(inst));
     checker.check_mangling(&insts);
     if inputs.setting.reverse {
@@ -89,6 +91,43 @@ impl<'m> Checker<'_, 'm> {
         self.inputs.memory.objects_of(pointer).any(|object| self.activities.shadowed[object])
     }
 
+    /// The nodes of a library call's inputs include a varied one, and those of its outputs a
+    /// useful one.
+    fn library_activity(&self, call: Inst<'m>, library: Library) -> (bool, bool) {
+        let (from, to) = self.inputs.library_ends(call, library);
+        let any = |nodes: Vec<usize>, marks: &[bool]| {
+            library.is_boundary() || nodes.iter().any(|&node| marks[node])
+        };
+        (any(from, &self.activities.varied), any(to, &self.activities.useful))
+    }
+
+    fn add_library_reads(&mut self, insts: &[Inst<'m>]) {
+        for &call in insts {
+            if let Some(Callee::Library(library)) = self.inputs.program.callee(call) {
+                let (_, floats) = self.library_activity(call, library);
+                let places = library.inputs(call).map(|input| (input.pointer, input.size));
+                self.reads.extend(places.map(|place| Read { place, floats, addresses: false }));
+            }
+        }
+    }
+
+    fn check_library(&mut self, inst: Inst<'m>, library: Library) {
+        if let Some(diagnostic) = self.inputs.library_problem(self.activities, inst, library) {
+            return self.problems.push(Problem { inst, diagnostic, when: When::Always });
+        }
+        let (varied, _) = self.library_activity(inst, library);
+        for output in library.outputs(inst) {
+            self.check_write(inst, (output.pointer, output.size), varied, false);
+        }
+        let mut arrays =
+            library.inputs(inst).chain(library.outputs(inst)).map(|operand| operand.pointer);
+        if arrays.any(|pointer| !pointer.is_constant() && self.is_invented(pointer)) {
+            let problem = "cannot tell which memory an address, made from an integer, is in";
+            let remedy = "derive the address from a pointer with pointer arithmetic";
+            self.report(ErrorKind::NoShadow, inst, When::Always, problem, remedy);
+        }
+    }
+
     fn read_by(&self, inst: Inst<'m>) -> Option<Read<'m>> {
         match (self.inputs.program.callee(inst), inst.kind()) {
             (_, InstKind::Load { ty, ptr, .. }) => Some(Read {
@@ -116,6 +155,7 @@ impl<'m> Checker<'_, 'm> {
         }
         match (self.inputs.program.callee(inst), inst.kind()) {
             (Some(Callee::Unknown), _) => self.check_unknown(inst),
+            (Some(Callee::Library(library)), _) => self.check_library(inst, library),
             (Some(Callee::Copy), InstKind::Call { args, .. }) => self.check_copy(inst, &args),
             (_, InstKind::Store { ptr, value, .. }) => {
                 let floats = self.is_varied(value) && memory.layout(value).has_float();

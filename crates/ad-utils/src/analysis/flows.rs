@@ -9,9 +9,11 @@ use super::memory::{Memory, Node, UNKNOWN};
 use super::objects::{Origin, Target, merge};
 use super::solve::{Flow, Solver};
 use super::tags::Tag;
+use super::true_type::TrueType;
 use super::{Kind, Layout, Program};
 use crate::Activity;
 use crate::known::Callee;
+use crate::library::Library;
 use crate::rules::{Move, byte_moves};
 
 /// Analyses a program whose root's parameters play these parts.
@@ -306,6 +308,16 @@ impl<'m> Solver<'m> {
                 let (len, stride) = given.map_or((size, size), |len| (len, 0));
                 self.state(args[0], 0, stride, Layout::filled(kind, len as usize), true);
             }
+            Callee::Library(Library::Pointer(base)) => {
+                self.index(value, args[base], 0, Library::steps(call, base));
+            }
+            Callee::Library(library) => {
+                self.mark(value, Kind::Integer);
+                for operand in library.operands(call) {
+                    let (stride, layout) = operand.contents();
+                    self.state(operand.pointer, 0, stride, layout, true);
+                }
+            }
             Callee::Math(_) | Callee::Free { .. } => {}
             _ => {
                 self.mark(value, Kind::Integer);
@@ -340,6 +352,9 @@ impl<'m> Solver<'m> {
     }
 
     fn read_copy_tags(&mut self, copy: Inst<'m>, dest: Value<'m>, len: Value<'m>) {
+        for (offset, stride, layout) in TrueType::of(copy).slice(0, len.const_u64()).facts() {
+            self.state(dest, offset, stride, layout, true);
+        }
         let fields = Tag::fields(copy);
         let mut end = 0;
         for (offset, size, tag) in fields.iter().filter(|(offset, size, _)| offset + size <= 4096) {

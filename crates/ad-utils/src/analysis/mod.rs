@@ -4,6 +4,7 @@ mod activity;
 mod checks;
 mod flows;
 pub(crate) mod layout;
+mod libraries;
 mod memory;
 mod objects;
 mod overwritten;
@@ -11,6 +12,7 @@ mod program;
 mod report;
 mod solve;
 pub(crate) mod tags;
+mod true_type;
 
 use ir_core::{Function, Inst, Value};
 use rustc_hash::{FxHashMap, FxHashSet};

@@ -11,6 +11,8 @@ use rustc_hash::FxHashMap;
 use super::tags::Tag;
 use super::{Body, Facts, Origin};
 use crate::known::Callee;
+use crate::library::Operand;
+use crate::library::runtimes::promised_writes;
 
 /// What becomes of the memory that a load has read, by the time of the reverse sweep.
 #[derive(Clone, Debug, PartialEq)]
@@ -20,6 +22,8 @@ pub(crate) enum Fate<'m> {
     /// function would notice if the reverse sweep undid them.
     Restorable(Vec<Inst<'m>>),
     Overwritten,
+    /// Of a library call: the positions of the arguments whose memory is not kept.
+    Operands(Vec<usize>),
 }
 
 /// An access: where, how many bytes if that is known, and its tag.
@@ -105,7 +109,24 @@ fn fates_in<'m>(
             let size = Some(ty.store_size());
             Some((inst, fate(&Touch { inst, pointer: ptr, size, tag: Tag::of(inst) })))
         }
-        _ => None,
+        _ => {
+            let Some(Callee::Library(library)) = facts.program.callee(inst) else { return None };
+            let is_lost = |&Operand { pointer, size, position, .. }: &Operand<'m>| {
+                // A store that is undone is undone before anything else in its block is reversed.
+                let disturbs = |write: &Touch<'m>| {
+                    write.inst.block() == inst.block()
+                        && !write.inst.is_call()
+                        && memory.overlap((pointer, size), (write.pointer, write.size))
+                };
+                let is_output =
+                    |own: Operand<'m>| own.pointer == pointer && own.position != position;
+                fate(&Touch { inst, pointer, size, tag: Tag::default() }) != Fate::Kept
+                    || writes.iter().any(disturbs)
+                    || library.outputs(inst).any(is_output)
+            };
+            let lost = library.inputs(inst).filter(is_lost).map(|input| input.position);
+            Some((inst, Fate::Operands(lost.collect())))
+        }
     };
     body.insts.iter().filter_map(load).collect()
 }
@@ -127,6 +148,16 @@ fn writers<'m>(facts: &Facts<'m>) -> (Vec<Touch<'m>>, Vec<Inst<'m>>) {
             }
             (Some(Callee::Copy | Callee::Fill), InstKind::Call { args, .. }) => {
                 write(args[0], args[2].const_u64(), Tag::default());
+            }
+            (Some(Callee::Library(library)), _) => {
+                for output in library.operands(inst).into_iter().filter(|operand| operand.writes) {
+                    write(output.pointer, output.size, Tag::default());
+                }
+            }
+            (Some(Callee::Inactive | Callee::Unknown), _)
+                if let Some(results) = promised_writes(inst) =>
+            {
+                results.into_iter().for_each(|pointer| write(pointer, None, Tag::default()));
             }
             (Some(Callee::Links(_)), _) if MemoryEffects::of_call(inst).writes => {
                 // The nodes that it relinks are all in the cells of its arguments' objects.

@@ -28,6 +28,7 @@ impl<'m> Body<'m> {
     }
 
     /// The values that the function returns.
+    #[doc(alias = "isReturned")]
     pub(crate) fn results(&self) -> Vec<Value<'m>> {
         let result = |block: &ir_core::Block<'m>| match block.terminator()?.kind() {
             InstKind::Return { value } => value,

@@ -103,6 +103,7 @@ impl<'m> Analysis<'m> {
             Fate::Kept => "never overwritten".to_owned(),
             Fate::Restorable(stores) => format!("overwritten by {} undoable stores", stores.len()),
             Fate::Overwritten => "overwritten".to_owned(),
+            Fate::Operands(lost) => format!("overwritten arguments {lost:?}"),
         }));
         match inst.kind() {
             InstKind::Load { ptr, .. } | InstKind::Store { ptr, .. } => {

@@ -31,6 +31,7 @@ impl<'m> Sweep<'_, 'm> {
                 self.call_derived(call, function);
                 return Ok(());
             }
+            Callee::Library(library) => return self.library_call(b, call, library),
             Callee::Forward(rule) if ruled => return self.call_forward_rule(call, rule),
             Callee::Reverse(augmented, reverse) if ruled => {
                 return self.call_augmented_rule(call, augmented, reverse);

@@ -125,13 +125,19 @@ fn copy_of<'m>(original: Function<'m>, job: &Job) -> Option<Function<'m>> {
     to.set_string(ORIGINAL, &original.name());
     to.of_result().copy_from(from.of_result());
     (0..copy.params().len()).for_each(|index| to.of_param(index).copy_from(from.of_param(index)));
+    copy_body(original, copy);
+    lower::runtime_calls(copy);
+    Some(copy)
+}
 
+/// Gives `copy`, whose first parameters are those of `original`, the same body.
+pub(crate) fn copy_body<'m>(original: Function<'m>, copy: Function<'m>) {
     // Landing pads only clean up on the way out, so they are left behind.
     let (mut blocks, mut seen) = (Vec::from_iter(original.entry()), FxHashSet::default());
     let mut next = 0;
     while let Some(&block) = blocks.get(next) {
-        let successors = match block.terminator()?.kind() {
-            InstKind::Invoke { normal, .. } => vec![normal],
+        let successors = match block.terminator().map(Inst::kind) {
+            Some(InstKind::Invoke { normal, .. }) => vec![normal],
             _ => block.successors(),
         };
         blocks.extend(successors.into_iter().filter(|&to| seen.insert(to)));
@@ -141,7 +147,6 @@ fn copy_of<'m>(original: Function<'m>, job: &Job) -> Option<Function<'m>> {
     map.values.extend(original.params().into_iter().zip(copy.params()));
     clone_blocks(&blocks, copy, &mut map);
     lower::after_copying(copy);
-    Some(copy)
 }
 
 /// Makes an indirect call try each function of its type whose address the module takes.

@@ -59,6 +59,28 @@ pub(super) fn after_copying(function: Function<'_>) {
     }
 }
 
+/// Rewrites the calls that Flang and NVIDIA's compilers make in place of plain code.
+pub(super) fn runtime_calls(function: Function<'_>) {
+    for call in function.insts().into_iter().filter(|inst| inst.is_call()) {
+        let name = library_name(call);
+        if is_cached_load(&name) {
+            call.replace_with(Builder::before(call).load_with(
+                call.ty(),
+                call.args()[0],
+                ir_core::Access::aligned(1),
+            ));
+        } else {
+            super::fortran::lower(call, &name);
+        }
+    }
+}
+
+/// LLVM turns `ldg` into a load by itself, but not its twin `ldu`.
+#[doc(alias = "isNVLoad")]
+fn is_cached_load(name: &str) -> bool {
+    name.starts_with("llvm.nvvm.ldu.global")
+}
+
 /// The name of the intrinsic or of the function without a body that `call` calls.
 fn library_name(call: Inst<'_>) -> String {
     let callee = direct_callee(call).filter(|callee| !callee.is_defined());

@@ -12,7 +12,8 @@ use crate::signature::{MAX_WIDTH, complete};
 use crate::{Activity, Diagnostic, Error, ErrorKind, Mode, Options, Request, Result};
 
 const MARKERS: &str = "const out dup dupnoneed dupv dupnoneedv width primal_return noret const_return \
-    active_return dup_return strong_zero runtime_activity allocated tape nofree vector scalar buffer";
+    active_return dup_return strong_zero runtime_activity allocated tape nofree vector scalar buffer \
+    likelihood duplikelihood trace duptrace observations interface active_rand_var";
 
 /// A request, and the values to call its derivative with.
 pub(super) struct Site<'m> {

@@ -2,9 +2,12 @@
 //! among their arguments. Each becomes a [`Request`](crate::Request) and a call of its function.
 
 mod arguments;
+mod models;
 mod rewrite;
 
 use ir_core::{Function, Inst, InstKind, Module};
+
+pub(crate) use models::as_data;
 
 use crate::jobs::Jobs;
 use crate::prepare::{freeze, thaw};
@@ -41,6 +44,8 @@ const MOST_WRAPPERS: usize = 8;
 
 /// Replaces each request by a call of a function that `jobs` will define.
 pub(crate) fn replace_calls(module: &mut Module, jobs: &mut Jobs, options: &Options) -> Result<()> {
+    models::expand(module)?;
+    freeze(module);
     expose_subjects(module)?;
     // Indirect calls are resolved by their primal pointer, which can therefore be its own shadow.
     for call in calls_of(module, "__enzyme_virtualreverse") {

@@ -142,6 +142,16 @@ impl<'a, 'm> Adjoints<'a, 'm> {
             Some(Callee::Reverse(_, rule)) if sweep.saved.contains_key(&inst) => {
                 return self.call_rule(b, inst, rule);
             }
+            Some(Callee::Library(library)) => {
+                let lanes = (0..cx.width).filter(|_| holds_float(inst.ty()));
+                let seeds: Vec<_> = lanes.map(|lane| self.seed(b, inst, lane)).collect();
+                for (lane, terms) in
+                    sweep.library_adjoint(b, inst, library, &seeds).iter().enumerate()
+                {
+                    terms.iter().for_each(|&(value, term)| self.add(b, value, lane, term));
+                }
+                return Ok(());
+            }
             Some(Callee::Copy | Callee::Fill) => {
                 self.copy(b, inst);
                 return Ok(());

@@ -129,6 +129,7 @@ impl<'m> Plan<'_, 'm> {
         let depth = self.shape.loops.around(block).count();
         let in_register = depth == 0 && self.sweep.interface.backward.is_none();
         let keep = if in_register { 3 } else { keeping_price(value) };
+        let keep = if crate::library::runtimes::is_never_kept(value) { keep << 16 } else { keep };
         let (keep, recipe) = match value.operation() {
             Some(InstKind::Store { ptr, value, .. }) => {
                 (NEVER, Some((keeping_price(value) + 8, vec![ptr])))
