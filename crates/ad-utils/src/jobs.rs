@@ -101,10 +101,13 @@ impl Jobs {
                 let name = &job.request.function;
                 return Err(Error::BadRequest(format!("`{name}` depends on its own derivative")));
             }
+            prepare::prepare(module, &ready, registry)?;
             let (batches, derivatives): (Vec<_>, Vec<_>) =
                 ready.into_iter().partition(|job| job.request.mode == Mode::Batch);
-            prepare::prepare(module, &derivatives, registry)?;
-            batches.iter().try_for_each(|job| generate::batch(module, job))?;
+            for job in &batches {
+                generate::batch(module, job)?;
+                prepare::discard_copies(module, job);
+            }
             for job in &derivatives {
                 let root = prepare::find(module, &job.root())?;
                 let setting = signature::setting(&job.request, registry);

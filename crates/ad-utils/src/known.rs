@@ -2,7 +2,7 @@
 //! intrinsics and the kernel form's operations.
 
 use ir_core::analysis::Cfg;
-use ir_core::{Function, Inst, InstKind, Op, ValueKind};
+use ir_core::{Function, Inst, InstKind, Op, TypeKind, ValueKind};
 
 use crate::analysis::{Kind, returning_blocks};
 use crate::registry::Registry;
@@ -12,6 +12,8 @@ use crate::rules::{Formula, OpRule};
 pub(crate) const INACTIVE: &str = "enzyme_inactive";
 
 pub(crate) const NEVER_RETURNS: &str = "never returns";
+const CATCHES: &str = "catches exceptions";
+const VARIADIC: &str = "takes a variable number of arguments";
 
 /// The meaning of a call.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -68,7 +70,10 @@ const WRITERS: &str = "sprintf snprintf vsnprintf __sprintf_chk __snprintf_chk s
 const OBSERVING_PARTS: &str = "_ZNSo _ZSt16__ostream_insert _ZSt4endl _ZSt5flush \
     _ZStlsISt11char_traitsIcEERSt13basic_ostream _ZStlsIcSt11char_traitsIcE _ZNKSt5ctypeIcE \
     _ZNSt9basic_iosIc _ZNKSt9basic_iosIc _ZNSt6chrono3_V2 2io5stdio6__print 2io5stdio7__eprint 2io5stdio6_print \
-    __rust_no_alloc_shim __enzyme_iter";
+    _ZNSaIcE __rust_no_alloc_shim __enzyme_iter";
+/// Parts of the names of functions that wait for a lock or keep a list of destructors.
+const LOCKING_PARTS: &str = "lock_contended 5futex5Mutex4wake 5futexNtB2_5Mutex4wake \
+    17is_zero_slow_path 11destructors __cxa_thread_atexit pthread_rwlock_ pthread_spin_";
 const OBSERVING_INTRINSICS: &str = "lifetime dbg assume experimental.noalias invariant sideeffect \
     donothing prefetch objectsize is.constant is.fpclass expect trap ubsantrap debugtrap stacksave \
     stackrestore lround llround lrint llrint fptosi.sat fptoui.sat fake.use var.annotation";
@@ -102,6 +107,7 @@ impl<'m> Callee<'m> {
         });
         match known.filter(|known| known.fits(call)) {
             Some(known) => known,
+            None if is_logger(function) => Self::Inactive,
             None if function.is_defined() => Self::Defined(function),
             None => Self::Unknown,
         }
@@ -149,7 +155,9 @@ impl<'m> Callee<'m> {
             _ if starts(&["_Znwm", "_Znam"]) => sized(0),
             _ if starts(&["_ZdlPv", "_ZdaPv"]) => Some(Self::Free { block: 0 }),
             _ if words(OBSERVING_PARTS).any(|part| name.contains(part)) => Some(Self::Observes),
+            _ if name.starts_with("_ZN9__gnu_cxx12__to_xstring") => Some(Self::Text(1)),
             _ if defined => None,
+            _ if words(LOCKING_PARTS).any(|part| name.contains(part)) => Some(Self::Inactive),
             _ if name.starts_with("_ZSt") && name.contains("_Rb_tree_") => {
                 Some(Self::Links(&[8, 16, 24]))
             }
@@ -190,6 +198,26 @@ impl<'m> Callee<'m> {
     }
 }
 
+/// Whether `function` is variadic only to hand its arguments to `vprintf` or its kin.
+pub(crate) fn is_logger(function: Function<'_>) -> bool {
+    let is_harmless = |inst: Inst<'_>| match direct_callee(inst) {
+        Some(callee) if callee.is_intrinsic() => !callee.name().starts_with("llvm.mem"),
+        Some(callee) => {
+            let name = callee.name();
+            words(OBSERVERS).chain(words(WRITERS)).any(|word| word == name)
+                || callee.attributes().has("noreturn")
+        }
+        None => !inst.is_call() && !matches!(inst.kind(), InstKind::Other { .. }),
+    };
+    let prints = |inst: &Inst<'_>| {
+        direct_callee(*inst)
+            .is_some_and(|f| f.name().starts_with('v') && f.name().ends_with("printf"))
+    };
+    matches!(function.function_type().kind(), TypeKind::Function { variadic: true, .. })
+        && function.insts().iter().any(prints)
+        && function.insts().into_iter().all(|inst| !inst.ty().is_float() && is_harmless(inst))
+}
+
 fn words(list: &str) -> impl Iterator<Item = &str> {
     list.split_ascii_whitespace()
 }
@@ -205,6 +233,16 @@ pub(crate) fn direct_callee(call: Inst<'_>) -> Option<Function<'_>> {
     callee.as_function().filter(|function| function.function_type() == ty)
 }
 
+/// What the user can do about an [`obstacle`].
+pub(crate) fn way_round(obstacle: &str) -> &'static str {
+    match obstacle {
+        CATCHES => "move the `try` out of the differentiated code or report failure by a result",
+        VARIADIC => "pass the values in an array",
+        NEVER_RETURNS => "let it return its result",
+        _ => "use ordinary branches and returns",
+    }
+}
+
 /// Why the body of `function` cannot be differentiated, if it cannot.
 pub(crate) fn obstacle(function: Function<'_>) -> Option<&'static str> {
     let cfg = Cfg::new(function);
@@ -216,13 +254,13 @@ pub(crate) fn obstacle(function: Function<'_>) -> Option<&'static str> {
         for inst in block.insts() {
             match inst.kind() {
                 InstKind::Other { name: "landingpad" } if returns => {
-                    return Some("catches exceptions");
+                    return Some(CATCHES);
                 }
                 InstKind::Other { name: "indirectbr" | "callbr" | "funclet" } => {
                     return Some("has a computed jump");
                 }
                 _ if inst.intrinsic() == Some("llvm.va_start") => {
-                    return Some("takes a variable number of arguments");
+                    return Some(VARIADIC);
                 }
                 _ if inst.is_call() && inst.attributes().has("returns_twice") => {
                     return Some("calls `setjmp`");

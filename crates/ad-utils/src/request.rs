@@ -17,7 +17,8 @@ pub enum Mode {
     SplitForward,
     /// Carries bounds on relative rounding error from the inputs to the outputs.
     ErrorEstimate,
-    /// Takes no derivative: makes `width` calls in one.
+    /// Takes no derivative: makes `width` calls at once, on vectors where they take one path. None
+    /// of them may write, through an argument of its own, what another uses.
     Batch,
 }
 

@@ -43,10 +43,15 @@ pub(crate) fn abort_if<'m>(b: &Builder<'m>, cond: Value<'m>, message: &str) {
         let (carry_on, stop) = (b.new_block("fine"), b.new_block("stop"));
         b.branch_likely(b.not(params[0]), carry_on, stop);
         b.move_to_end(stop);
-        let bytes = module.add_constant("ad.message", module.const_bytes(text.as_bytes()), 0u32);
-        let len = module.i64().const_int(text.len() as u64);
-        call_c(b, "write", module.i64(), &[module.i32().const_int(2), *bytes, len]);
-        call_c(b, "abort", module.void(), &[]);
+        if crate::generate::is_gpu(module) {
+            b.intrinsic("llvm.trap", &[], module.void(), &[]);
+        } else {
+            let bytes =
+                module.add_constant("ad.message", module.const_bytes(text.as_bytes()), 0u32);
+            let len = module.i64().const_int(text.len() as u64);
+            call_c(b, "write", module.i64(), &[module.i32().const_int(2), *bytes, len]);
+            call_c(b, "abort", module.void(), &[]);
+        }
         b.unreachable();
         b.move_to_end(carry_on);
         b.ret_void();

@@ -7,6 +7,9 @@
 //! An object gets a shadow if it is active or holds the address of one that has. The shadow of a
 //! pointer to any other object is the pointer itself. So where a pointer may lead to either sort,
 //! the derived code tells them apart by one comparison, and the user need not ask for that.
+//!
+//! Where no shadow of the same shape can be made, or a pointer may arrive without it, an active
+//! object is *mapped* instead: its derivatives are looked up by address at run time.
 
 use ir_core::analysis::MemoryEffects;
 use ir_core::{BinaryOp, Inst, InstKind, Value};
@@ -14,6 +17,7 @@ use rustc_hash::FxHashSet;
 
 use super::memory::{Memory, Span, UNKNOWN};
 use super::objects::Origin;
+use super::outside::{Touch, aliases, touches};
 use super::{Kind, Layout, Program, Setting};
 use crate::Activity;
 use crate::known::Callee;
@@ -35,6 +39,8 @@ pub(crate) struct Activities<'m> {
     pub(super) useful: Vec<bool>,
     /// Whether each object has a shadow.
     pub(crate) shadowed: Vec<bool>,
+    /// Whether a pointer to each object that is its own shadow has derivatives in the table.
+    pub(crate) mapped: Vec<bool>,
     /// The calls whose user's rule is needed.
     pub(crate) ruled: FxHashSet<Inst<'m>>,
 }
@@ -74,20 +80,30 @@ pub(super) struct Inputs<'a, 'm> {
 }
 
 impl<'m> Inputs<'_, 'm> {
-    pub(super) fn activities(self) -> Activities<'m> {
-        // Forward mode moves bytes of any type, so it need not know that they are floats.
-        let untyped = !self.setting.reverse;
-        let carries = |layout: &Layout| {
-            layout.has_float() || layout.has(Kind::Conflict) || untyped && has_hole(layout)
-        };
-        let (graph, hubs) = self.graph(&carries);
+    pub(super) fn activities(self, touches: &[Touch<'m>]) -> Activities<'m> {
+        let (mut graph, hubs) = self.graph(&|layout| self.carries(layout));
+        let aliases = aliases(self, touches);
+        let edges =
+            aliases.iter().map(|&(from, to)| (self.object_node(from), self.object_node(to)));
+        graph.edges.extend(edges);
         let (inputs, outputs) = self.ends();
         let (varied, useful) = (graph.reach(&inputs, true), graph.reach(&outputs, false));
         let ruled = hubs.into_iter().filter(|&(_, hub)| varied[hub] && useful[hub]);
         let ruled = ruled.map(|(call, _)| call).collect();
-        let mut activities = Activities { varied, useful, shadowed: Vec::new(), ruled };
-        activities.shadowed = self.shadowed(&activities);
+        let mut activities = Activities { varied, useful, ruled, ..Activities::default() };
+        (activities.shadowed, activities.mapped) = self.shadows(&activities, &aliases);
         activities
+    }
+
+    pub(super) fn touches(self) -> Vec<Touch<'m>> {
+        touches(self, &|layout| self.carries(layout))
+    }
+
+    /// Forward mode moves bytes of any type, so it need not know that they are floats.
+    fn carries(self, layout: &Layout) -> bool {
+        layout.has_float()
+            || layout.has(Kind::Conflict)
+            || !self.setting.reverse && has_hole(layout)
     }
 
     pub(super) fn object_node(self, object: usize) -> usize {
@@ -127,7 +143,7 @@ impl<'m> Inputs<'_, 'm> {
         objects
     }
 
-    fn has_given_shadow(self, object: usize) -> bool {
+    pub(super) fn has_given_shadow(self, object: usize) -> bool {
         match self.memory.objects[object].origin {
             Origin::Given { shadowed } => shadowed,
             Origin::Global(global) => self.setting.registry.shadow_of(global).is_some(),
@@ -141,43 +157,84 @@ impl<'m> Inputs<'_, 'm> {
             if global.is_read_only() || self.setting.registry.inactive.contains(&global.name()))
     }
 
-    fn can_get_shadow(self, object: usize) -> bool {
-        match self.memory.objects[object].origin {
-            Origin::Own(_) => true,
-            // A shadow starts with the global's own pointers, which must not need shadows.
-            Origin::Global(global) => {
-                let is_variable = |other: usize| {
-                    matches!(self.memory.objects[other].origin,
-                    Origin::Global(other) if !other.is_read_only()
-                        && global.initializer().is_some_and(|first| first.mentions(*other)))
-                };
-                !self.is_inactive(object)
-                    && !global.is_thread_local()
-                    && global.value_type().size() > 0
-                    && !self.memory.reachable([object]).into_iter().any(is_variable)
-            }
-            _ => false,
-        }
-    }
-
-    fn shadowed(self, activities: &Activities<'m>) -> Vec<bool> {
-        let memory = self.memory;
-        let possible: Vec<_> = (0..memory.objects.len()).map(|o| self.can_get_shadow(o)).collect();
-        let active = |object| {
+    /// Which objects have a shadow, and which are mapped.
+    fn shadows(
+        self,
+        activities: &Activities<'m>,
+        aliases: &[(usize, usize)],
+    ) -> (Vec<bool>, Vec<bool>) {
+        let (memory, all) = (self.memory, 0..self.memory.objects.len());
+        let active = |&object: &usize| {
             let node = self.object_node(object);
-            possible[object] && activities.varied[node] && activities.useful[node]
+            activities.varied[node] && activities.useful[node]
         };
-        let mut roots: Vec<_> = (0..possible.len()).filter(|&object| active(object)).collect();
+        // What may overwrite active memory must clear its derivatives too.
+        let aliased = aliases.iter().filter(|(_, read)| active(read)).flat_map(|&(a, b)| [a, b]);
+        let aliased: Vec<_> = aliased.collect();
+        let by_address = self.found_by_address(&aliased);
+        let carried = |object: usize| !by_address[object] || self.has_given_shadow(object);
+        let possible = |&object: &usize| !self.is_inactive(object);
+        let mut roots: Vec<_> =
+            all.clone().filter(active).chain(aliased).filter(possible).collect();
         roots.extend(self.handed_over());
         for &call in &activities.ruled {
-            roots.extend(memory.reachable_from_args(call).into_iter().filter(|&o| possible[o]));
+            let reached = memory.reachable_from_args(call).into_iter();
+            roots.extend(reached.filter(|object| possible(object) && carried(*object)));
         }
-        let mut holders = Graph { edges: Vec::new(), size: possible.len() };
-        for (holder, object) in memory.objects.iter().enumerate().filter(|(o, _)| possible[*o]) {
-            let held = object.cells.iter().flat_map(|cell| &cell.targets);
-            holders.edges.extend(held.map(|target| (target.object, holder)));
+        let mut needs = Graph { edges: Vec::new(), size: all.len() };
+        for holder in all.clone().filter(possible) {
+            let held = memory.objects[holder].cells.iter().flat_map(|cell| &cell.targets);
+            needs.edges.extend(held.filter(|t| carried(t.object)).map(|t| (t.object, holder)));
         }
-        holders.reach(&roots, true)
+        // A block may reuse the address of a mapped one that was freed, and must not be looked up.
+        for node in memory.nodes.iter().filter(|_| !self.setting.reverse) {
+            let objects = || node.targets.iter().map(|target| target.object);
+            let is_own = |&object: &usize| matches!(memory.objects[object].origin, Origin::Own(_));
+            for mapped in objects().filter(|&object| by_address[object]) {
+                needs.edges.extend(objects().filter(is_own).map(|own| (mapped, own)));
+            }
+        }
+        let needed = needs.reach(&roots, true);
+        all.map(|o| (needed[o] && carried(o), needed[o] && by_address[o])).unzip()
+    }
+
+    /// The objects that a library is given, which needs their shadows in one piece.
+    pub(super) fn library_objects(self) -> FxHashSet<usize> {
+        let operands = self.program.insts().flat_map(|call| match self.program.callee(call) {
+            Some(Callee::Library(library)) => {
+                library.inputs(call).chain(library.outputs(call)).collect()
+            }
+            _ => Vec::new(),
+        });
+        operands.flat_map(|operand| self.memory.objects_of(operand.pointer)).collect()
+    }
+
+    /// Whether a pointer to each object may come without a shadow, or must not be given one.
+    fn found_by_address(self, aliased: &[usize]) -> Vec<bool> {
+        let (memory, all) = (self.memory, 0..self.memory.objects.len());
+        let origin = |object: usize| memory.objects[object].origin;
+        let mut found: Vec<_> = all.clone().map(|object| origin(object).is_anonymous()).collect();
+        aliased.iter().for_each(|&object| found[object] = true);
+        let lasts = |&object: &usize| {
+            origin(object).is_anonymous() || matches!(origin(object), Origin::Global(_))
+        };
+        let mut whole = self.library_objects();
+        whole.extend(self.handed_over());
+        for object in memory.reachable(all.filter(lasts)) {
+            match origin(object) {
+                // The block outlives the derivative, and nobody would free its shadow.
+                Origin::Own(inst) => found[object] |= inst.is_call() && !whole.contains(&object),
+                Origin::Global(global) => {
+                    found[object] |= global.is_thread_local() || global.value_type().size() == 0;
+                    for held in memory.objects[object].cells.iter().flat_map(|cell| &cell.targets) {
+                        found[held.object] |= matches!(origin(held.object), Origin::Global(other)
+                            if global.initializer().is_some_and(|first| first.mentions(*other)));
+                    }
+                }
+                _ => {}
+            }
+        }
+        found
     }
 
     pub(super) fn span(self, call: Inst<'m>) -> Span {
@@ -229,7 +286,9 @@ impl<'m> Inputs<'_, 'm> {
                     connect(reached.clone(), vec![hub]);
                     connect(vec![hub], value(*inst));
                     if MemoryEffects::of_call(inst).writes {
-                        connect(vec![hub], reached);
+                        let mut written = memory.reachable_from_args(inst);
+                        written.retain(|&object| !memory.objects[object].origin.is_anonymous());
+                        connect(vec![hub], nodes(written));
                     }
                     hubs.push((inst, hub));
                     graph.size += 1;

@@ -2,16 +2,15 @@
 
 use ir_core::analysis::MemoryEffects;
 use ir_core::{CastOp, Inst, InstKind, RmwOp, Value};
-use rustc_hash::FxHashSet;
 
 use super::activity::{Activities, Inputs, has_hole, is_bitwise};
 use super::layout::{holds_float, holds_pointer};
 use super::memory::UNKNOWN;
 use super::objects::{Origin, Target};
+use super::outside::Touch;
 use super::{Kind, Layout};
-use crate::known::{Callee, direct_callee, obstacle};
+use crate::known::{Callee, direct_callee, obstacle, way_round};
 use crate::library::Library;
-use crate::rules::{BitRule, byte_moves};
 use crate::{Diagnostic, ErrorKind};
 
 /// Marks the call that runs when a function pointer is none of the functions tried before it.
@@ -38,13 +37,15 @@ pub(super) enum When {
 pub(super) fn find_problems<'m>(
     inputs: Inputs<'_, 'm>,
     activities: &Activities<'m>,
+    touches: &[Touch<'m>],
 ) -> Vec<Problem<'m>> {
     let mut checker = Checker { inputs, activities, reads: Vec::new(), problems: Vec::new() };
     let insts: Vec<_> = inputs.program.insts().filter(|inst| !inputs.cut.contains(inst)).collect();
     checker.reads = insts.iter().filter_map(|&inst| checker.read_by(inst)).collect();
     checker.add_library_reads(&insts);
     insts.iter().for_each(|&inst| checker.check(inst));
-    checker.check_mangling(&insts);
+    checker.check_bits(&insts, touches);
+    checker.check_text(&insts, touches);
     if inputs.setting.reverse {
         checker.check_untyped(&insts);
     }
@@ -58,15 +59,22 @@ struct Read<'m> {
     addresses: bool,
 }
 
-struct Checker<'a, 'm> {
-    inputs: Inputs<'a, 'm>,
-    activities: &'a Activities<'m>,
+pub(super) struct Checker<'a, 'm> {
+    pub(super) inputs: Inputs<'a, 'm>,
+    pub(super) activities: &'a Activities<'m>,
     reads: Vec<Read<'m>>,
     problems: Vec<Problem<'m>>,
 }
 
 impl<'m> Checker<'_, 'm> {
-    fn report(&mut self, kind: ErrorKind, inst: Inst<'m>, when: When, problem: &str, remedy: &str) {
+    pub(super) fn report(
+        &mut self,
+        kind: ErrorKind,
+        inst: Inst<'m>,
+        when: When,
+        problem: &str,
+        remedy: &str,
+    ) {
         let diagnostic = Diagnostic::new(kind, inst, problem, remedy);
         self.problems.push(Problem { inst, diagnostic, when });
     }
@@ -75,15 +83,15 @@ impl<'m> Checker<'_, 'm> {
         self.inputs.memory.numbers.get(&value).is_some_and(|&node| marks[node])
     }
 
-    fn behind(&self, marks: &[bool], pointer: Value<'m>) -> bool {
+    pub(super) fn behind(&self, marks: &[bool], pointer: Value<'m>) -> bool {
         self.inputs.memory.objects_of(pointer).any(|object| marks[self.inputs.object_node(object)])
     }
 
-    fn is_varied(&self, value: Value<'m>) -> bool {
+    pub(super) fn is_varied(&self, value: Value<'m>) -> bool {
         self.among(&self.activities.varied, value)
     }
 
-    fn is_useful(&self, value: Value<'m>) -> bool {
+    pub(super) fn is_useful(&self, value: Value<'m>) -> bool {
         self.among(&self.activities.useful, value)
     }
 
@@ -115,6 +123,9 @@ impl<'m> Checker<'_, 'm> {
         if let Some(diagnostic) = self.inputs.library_problem(self.activities, inst, library) {
             return self.problems.push(Problem { inst, diagnostic, when: When::Always });
         }
+        let (memory, operands) =
+            (self.inputs.memory, library.inputs(inst).chain(library.outputs(inst)));
+        self.check_whole(inst, operands.flat_map(|own| memory.objects_of(own.pointer)).collect());
         let (varied, _) = self.library_activity(inst, library);
         for output in library.outputs(inst) {
             self.check_write(inst, (output.pointer, output.size), varied, false);
@@ -126,6 +137,11 @@ impl<'m> Checker<'_, 'm> {
             let remedy = "derive the address from a pointer with pointer arithmetic";
             self.report(ErrorKind::NoShadow, inst, When::Always, problem, remedy);
         }
+    }
+
+    fn keeps_derivatives(&self, pointer: Value<'m>) -> bool {
+        self.leads_to_shadow(pointer)
+            || self.inputs.memory.objects_of(pointer).any(|object| self.activities.mapped[object])
     }
 
     fn read_by(&self, inst: Inst<'m>) -> Option<Read<'m>> {
@@ -153,6 +169,9 @@ impl<'m> Checker<'_, 'm> {
         if active && memory.layout(value).has(Kind::Conflict) && !self.is_passed_through(inst) {
             self.conflict(inst);
         }
+        if self.activities.ruled.contains(&inst) {
+            self.check_whole(inst, self.inputs.memory.reachable_from_args(inst));
+        }
         match (self.inputs.program.callee(inst), inst.kind()) {
             (Some(Callee::Unknown), _) => self.check_unknown(inst),
             (Some(Callee::Library(library)), _) => self.check_library(inst, library),
@@ -178,7 +197,7 @@ impl<'m> Checker<'_, 'm> {
                     InstKind::AtomicRmw { op: RmwOp::FAdd | RmwOp::FSub, .. }
                 );
                 let data = memory.layout(new).has_float() || self.leads_to_shadow(new);
-                if active || !sum && data && self.leads_to_shadow(ptr) {
+                if active || !sum && data && self.keeps_derivatives(ptr) {
                     let problem = "this atomic operation has no derivative";
                     let remedy = "only an atomic float sum whose result is unused has one";
                     self.report(ErrorKind::NoDerivative, inst, When::Always, problem, remedy);
@@ -191,6 +210,17 @@ impl<'m> Checker<'_, 'm> {
                 );
             }
             _ => {}
+        }
+    }
+
+    /// A rule or a library needs whole shadows, and the table has only pages.
+    fn check_whole(&mut self, call: Inst<'m>, objects: Vec<usize>) {
+        if objects.into_iter().any(|object| self.activities.mapped[object]) {
+            let problem =
+                "this call needs the shadow of constant memory that active values pass through";
+            let remedy = "pass that memory as a duplicated argument (`enzyme_dup`), with a zeroed \
+                shadow, or mark the other constant pointers `restrict`";
+            self.report(ErrorKind::NoShadow, call, When::Always, problem, remedy);
         }
     }
 
@@ -226,7 +256,7 @@ impl<'m> Checker<'_, 'm> {
             && memory.objects_of(args[1]).all(|object| self.activities.shadowed[object]);
         let mixed = span.layout.has(Kind::Conflict) && !blind;
         let header = args[..2].iter().any(|&pointer| memory.has_header(&span, pointer, args[2]));
-        if (mixed || header) && self.leads_to_shadow(args[0]) {
+        if (mixed || header) && self.keeps_derivatives(args[0]) {
             self.conflict(copy);
         }
         let holds_shadowed = |at: &Target| {
@@ -249,19 +279,22 @@ impl<'m> Checker<'_, 'm> {
         addresses: bool,
     ) {
         let (inputs, memory) = (self.inputs, self.inputs.memory);
-        let bare =
-            |at: &&Target| !self.activities.shadowed[at.object] && !inputs.is_inactive(at.object);
+        let (shadowed, mapped) = (&self.activities.shadowed, &self.activities.mapped);
+        let bare = |at: &&Target| {
+            at.object == UNKNOWN
+                || !shadowed[at.object] && !mapped[at.object] && !inputs.is_inactive(at.object)
+        };
         let comes_back = |at: &&Target| {
-            let meets = |read: &Read<'m>| {
-                let (size, other) = (place.1.unwrap_or(u64::MAX), read.place.1.unwrap_or(u64::MAX));
-                memory.targets(read.place.0).iter().any(|&from| {
-                    at.overlaps(size, from, other)
-                        || at.object == UNKNOWN && memory.objects[from.object].clobbered
-                })
-            };
-            self.reads
-                .iter()
-                .any(|read| (floats && read.floats || addresses && read.addresses) && meets(read))
+            let (size, by_table) = (place.1.unwrap_or(u64::MAX), mapped[at.object]);
+            self.reads.iter().any(|read| {
+                let (floats, addresses) = (floats && read.floats, addresses && read.addresses);
+                let meets = |&from: &Target| {
+                    let unseen = at.object == UNKNOWN && memory.objects[from.object].clobbered;
+                    (unseen || at.overlaps(size, from, read.place.1.unwrap_or(u64::MAX)))
+                        && (addresses || !by_table || !mapped[from.object])
+                };
+                (floats || addresses) && memory.targets(read.place.0).iter().any(meets)
+            })
         };
         if !floats && !addresses {
             return;
@@ -270,10 +303,6 @@ impl<'m> Checker<'_, 'm> {
             return;
         };
         let (what, remedy) = match memory.objects[lost.object].origin {
-            Origin::Global(global) => (
-                format!("the global `{}`, which cannot get a shadow by itself", global.name()),
-                "register a shadow for it, or mark it inactive",
-            ),
             Origin::Unknown => (
                 "memory from a function without a body".to_owned(),
                 "register that function as an allocator, or link its body in",
@@ -296,7 +325,7 @@ impl<'m> Checker<'_, 'm> {
         let varied = |object| self.activities.varied[inputs.object_node(object)];
         let through_memory = (effects.reads || effects.writes)
             && memory.reachable_from_args(call).into_iter().any(|o| varied(o) && o != UNKNOWN);
-        // Integers that only seem to be floats are left to `check_mangling`.
+        // Integers that only seem to be floats are left to `check_bits`.
         let by_value = call.args().into_iter().any(|arg| {
             self.is_varied(arg)
                 && (holds_float(arg.ty()) || call.intrinsic().is_none() && self.is_bits(arg))
@@ -308,7 +337,7 @@ impl<'m> Checker<'_, 'm> {
         let wanted = self.is_useful(*call);
         let through_globals = wanted
             && MemoryEffects::beyond_arguments(call).reads
-            && (0..memory.objects.len()).any(|object| is_public(object) && varied(object));
+            && (0..memory.objects.len()).any(|o| (is_public(o) || o == UNKNOWN) && varied(o));
         let matters = wanted || effects.writes || holds_pointer(call.ty()) || call.op().is_some();
         if !(matters && (through_memory || by_value || through_globals)) {
             return;
@@ -334,9 +363,10 @@ impl<'m> Checker<'_, 'm> {
             Some(callee) => {
                 let name = callee.name();
                 match callee.is_defined().then(|| obstacle(callee)).flatten() {
-                    Some(why) => {
-                        (format!("`{name}` has no derivative, since it {why}"), rule.to_owned())
-                    }
+                    Some(why) => (
+                        format!("`{name}` has no derivative, since it {why}"),
+                        format!("{}, {rule}", way_round(why)),
+                    ),
                     None if callee.is_intrinsic() || callee.op().is_some() => {
                         (format!("`{name}` has no derivative"), "use another operation".to_owned())
                     }
@@ -362,7 +392,7 @@ impl<'m> Checker<'_, 'm> {
     }
 
     /// Whether a typed access, no vaguer than this one, puts a float at these bytes.
-    fn is_float_cell(&self, pointer: Value<'m>, size: u64) -> bool {
+    pub(super) fn is_float_cell(&self, pointer: Value<'m>, size: u64) -> bool {
         self.inputs.memory.targets(pointer).iter().any(|&at| {
             self.inputs.memory.objects[at.object].cells_at(at, size, 0).any(|cell| {
                 let as_close = if at.stride == 0 {
@@ -373,63 +403,6 @@ impl<'m> Checker<'_, 'm> {
                 cell.direct && cell.kind.is_float() && as_close
             })
         })
-    }
-
-    /// Integer arithmetic on a float's bits has no derivative. That matters only where the result
-    /// becomes a float again.
-    fn check_mangling(&mut self, insts: &[Inst<'m>]) {
-        let memory = self.inputs.memory;
-        let is_bits = |value| self.is_varied(value) && memory.layout(value).has_float();
-        let is_integer_math = |inst: Inst<'m>| {
-            inst.ty().is_int()
-                && !inst.ty().is_bool()
-                && (inst.intrinsic().is_some()
-                    || matches!(inst.kind(), InstKind::Binary { .. } | InstKind::Cast { .. }))
-        };
-        let mangles = |inst: Inst<'m>| {
-            let mut operands =
-                inst.operands().into_iter().filter(|&v| v.ty().is_int() && is_bits(v));
-            match byte_moves(inst) {
-                _ if self.is_varied(*inst) && memory.layout(*inst).has_fragment() => true,
-                Some(_) if is_bitwise(inst) => {
-                    operands.any(|v| BitRule::of(inst, v, &memory.layout(v)).is_none())
-                }
-                Some(_) => false,
-                None => is_integer_math(inst) && operands.next().is_some(),
-            }
-        };
-        let mut pending: Vec<_> =
-            insts.iter().filter(|&&inst| mangles(inst)).map(|&i| (i, i)).collect();
-        let (mut seen, mut culprits) = (FxHashSet::default(), Vec::new());
-        while let Some((inst, culprit)) = pending.pop() {
-            if !seen.insert(inst) || self.inputs.cut.contains(&inst) {
-                continue;
-            }
-            let mut harmful = holds_float(inst.ty()) && self.is_useful(*inst);
-            for user in inst.inst_users() {
-                match user.kind() {
-                    InstKind::Store { ptr, value, .. } => {
-                        harmful |= value == *inst
-                            && self.behind(&self.activities.useful, ptr)
-                            && self.is_float_cell(ptr, value.ty().store_size());
-                    }
-                    _ if byte_moves(user)
-                        .is_some_and(|moves| moves.iter().any(|m| m.operand == *inst))
-                        || is_integer_math(user) && inst.ty().is_int() =>
-                    {
-                        pending.push((user, culprit));
-                    }
-                    _ => {}
-                }
-            }
-            culprits.extend(harmful.then_some(culprit));
-        }
-        for culprit in culprits {
-            let problem = "integer arithmetic on the bits of an active float has no derivative";
-            let remedy =
-                "use float operations such as `ldexp` and `frexp`, or give the function a rule";
-            self.report(ErrorKind::NoDerivative, culprit, When::Always, problem, remedy);
-        }
     }
 
     /// Bytes that nothing reads or writes as floats can still be floats, if they go straight from

@@ -33,6 +33,12 @@ pub(crate) fn analyse_memory<'m>(program: &Program<'m>, params: &[Activity]) -> 
     solver.solve()
 }
 
+/// Whether an access of a `ty` is taken to be of an integer, whatever memory seems to hold. An
+/// array of characters would otherwise take on the kinds of all its neighbours.
+pub(super) fn is_plain_integer(access: Inst<'_>, ty: ir_core::Type<'_>) -> bool {
+    ty.is_int() && (ty.store_size() == 1 || Tag::of(access).kind() == Kind::Integer)
+}
+
 impl<'m> Solver<'m> {
     /// The node of a value, unless it is a constant without an address.
     fn node(&mut self, value: Value<'m>) -> Option<usize> {
@@ -263,7 +269,7 @@ impl<'m> Solver<'m> {
             declared.absorb(0, &vec![tagged; size]);
             self.mark(value, tagged);
         }
-        let plain = ty.is_int() && tag.kind() == Kind::Integer;
+        let plain = is_plain_integer(inst, ty);
         let addresses = holds(ty, &|leaf| leaf.is_pointer() || leaf.is_int() && leaf.size() >= 8);
         let (value, slot) = (self.node(value).filter(|_| !plain || writes), tag.slot());
         self.flows.push(Flow::Access { pointer, value, declared, slot, writes, addresses, plain });

@@ -7,7 +7,8 @@
 
 use std::borrow::Cow;
 
-use ir_core::{Inst, Type, Value};
+use ir_core::analysis::Address;
+use ir_core::{Inst, InstKind, Type, Value};
 use rustc_hash::FxHashMap;
 
 use super::objects::{Object, Origin, Target, gcd};
@@ -17,6 +18,8 @@ use super::{Kind, Layout};
 pub(crate) const UNKNOWN: usize = 0;
 /// A longer copy, or one of unknown length, is taken to move an array.
 const LONGEST_EXACT_COPY: u64 = 4096;
+/// The pointer and the length that come before the buffer in a `std::string`.
+const STRING_HEADER: i64 = 16;
 
 /// What is known of one value.
 #[derive(Clone, Debug)]
@@ -59,6 +62,20 @@ impl<'m> Memory<'m> {
         self.targets(value).iter().map(|target| target.object)
     }
 
+    /// Where a pointer points while its indices are zero and its loops are in their first round.
+    pub(crate) fn starts(&self, pointer: Value<'m>) -> Vec<Target> {
+        let (mut base, mut offset) = (pointer, 0i64);
+        for _ in 0..8 {
+            let address = Address::of(base);
+            (base, offset) = (address.base, offset.wrapping_add(address.constant));
+            let Some(InstKind::Phi { mut incoming, .. }) = base.operation() else { break };
+            incoming.retain(|&(value, _)| Address::of(value).base != base);
+            let [(first, _)] = incoming[..] else { break };
+            base = first;
+        }
+        self.targets(base).iter().map(|at| at.moved(offset, 0)).collect()
+    }
+
     /// The objects that `roots` lead to through any number of pointers, `roots` among them.
     pub(crate) fn reachable(&self, roots: impl IntoIterator<Item = usize>) -> Vec<usize> {
         let mut seen = vec![false; self.objects.len()];
@@ -96,6 +113,9 @@ impl<'m> Memory<'m> {
 
     /// What `len` bytes at each of `pointers` hold. `len` is a multiple of `multiple`.
     pub(crate) fn span(&self, pointers: &[Value<'m>], len: Value<'m>, multiple: u64) -> Span {
+        if !len.is_constant() && multiple % 2 == 1 && self.are_characters(pointers) {
+            return Span { layout: Layout::filled(Kind::Integer, 1), stride: 1 };
+        }
         let (stride, size) = match len.const_u64().filter(|&len| len <= LONGEST_EXACT_COPY) {
             Some(len) => (0, len),
             None => {
@@ -107,6 +127,24 @@ impl<'m> Memory<'m> {
             layout.absorb(0, &self.layout_at(pointer, stride, size as usize, 0).0);
         }
         Span { layout, stride }
+    }
+
+    /// Whether one of the pointers is to the buffer inside a `std::string`, which the pointer before
+    /// it leads to, and none may be to floats. A copy there does not go on into other fields.
+    fn are_characters(&self, pointers: &[Value<'m>]) -> bool {
+        let is_inner = |at: Target| {
+            let mut before = self.objects[at.object].cells_at(at.moved(-STRING_HEADER, 0), 1, 0);
+            before.any(|cell| {
+                cell.targets.iter().any(|to| to.object == UNKNOWN || to.overlaps(1, at, 1))
+            })
+        };
+        let may_be_float = |at: Target| {
+            let object = &self.objects[at.object];
+            object.cells.is_empty() && object.origin == Origin::Given { shadowed: true }
+                || at.stride.is_multiple_of(4) && object.layout_at(at, 1, 0).has_float()
+        };
+        let starts = || pointers.iter().flat_map(|&pointer| self.starts(pointer));
+        starts().any(is_inner) && !starts().any(may_be_float)
     }
 
     /// The period with which the cells of the objects repeat.
@@ -135,7 +173,7 @@ impl<'m> Memory<'m> {
                     && span.layout.0[(at as u64 % span.stride) as usize] != cell.kind
             })
         };
-        span.stride != 0 && self.targets(pointer).iter().filter(|t| t.stride == 0).any(strays)
+        span.stride > 1 && self.targets(pointer).iter().filter(|t| t.stride == 0).any(strays)
     }
 
     /// Whether two accesses can share a byte of one object. A size of `None` covers it all.

@@ -2,11 +2,14 @@
 
 mod activity;
 mod checks;
+mod disguises;
 mod flows;
 pub(crate) mod layout;
 mod libraries;
 mod memory;
+mod memos;
 mod objects;
+mod outside;
 mod overwritten;
 mod program;
 mod report;
@@ -14,6 +17,7 @@ mod solve;
 pub(crate) mod tags;
 mod true_type;
 
+use ir_core::analysis::base_objects;
 use ir_core::{Function, Inst, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -24,7 +28,9 @@ use checks::When;
 pub use layout::{Kind, Layout};
 use memory::Memory;
 pub(crate) use memory::Span;
+pub(crate) use memos::Lookup;
 pub(crate) use objects::Origin;
+pub(crate) use outside::Extent;
 pub(crate) use overwritten::{Fate, fates};
 pub(crate) use program::{Body, Program, returning_blocks};
 pub use report::Analysis;
@@ -53,6 +59,10 @@ pub(crate) struct Facts<'m> {
     pub(crate) forbidden: FxHashMap<Inst<'m>, String>,
     /// Writes that must not go to memory without a shadow, with the reason.
     pub(crate) guarded: FxHashMap<Inst<'m>, String>,
+    pub(crate) overlaps: Vec<outside::Overlap<'m>>,
+    /// Loads of pointers that must not be duplicated arguments, with the reason.
+    pub(crate) second_names: FxHashMap<Inst<'m>, String>,
+    pub(crate) memos: memos::Memos<'m>,
     runtime_activity: bool,
 }
 
@@ -68,9 +78,10 @@ impl<'m> Facts<'m> {
         let (mut cut, mut forbidden) = (FxHashSet::default(), FxHashMap::default());
         loop {
             let inputs = Inputs { program: &program, memory: &memory, setting, cut: &cut };
-            let activities = inputs.activities();
+            let touches = inputs.touches();
+            let activities = inputs.activities(&touches);
             let (mut guarded, mut errors, before) = (FxHashMap::default(), Vec::new(), cut.len());
-            for problem in checks::find_problems(inputs, &activities) {
+            for problem in checks::find_problems(inputs, &activities, &touches) {
                 let (inst, diagnostic) = (problem.inst, problem.diagnostic);
                 let recovery = match problem.when {
                     _ if cut.contains(&inst) => continue,
@@ -91,9 +102,19 @@ impl<'m> Facts<'m> {
                 }
             }
             if cut.len() == before || !errors.is_empty() {
-                let runtime_activity = setting.runtime_activity;
-                let facts =
-                    Self { program, memory, activities, cut, forbidden, guarded, runtime_activity };
+                let inputs = Inputs { program: &program, memory: &memory, setting, cut: &cut };
+                let facts = Self {
+                    overlaps: outside::overlaps(inputs, &touches),
+                    second_names: outside::second_names(inputs, &touches),
+                    memos: memos::find(inputs, &activities, &touches),
+                    runtime_activity: setting.runtime_activity,
+                    program,
+                    memory,
+                    activities,
+                    cut,
+                    forbidden,
+                    guarded,
+                };
                 return (facts, errors);
             }
         }
@@ -124,13 +145,28 @@ impl<'m> Facts<'m> {
         };
         match self.memory.objects_of(value).any(shadowed) {
             false => Shadowing::Never,
-            true if self.memory.objects_of(value).all(certain) => Shadowing::Always,
+            true if self.memory.objects_of(value).all(certain) && !self.is_mapped(value) => {
+                Shadowing::Always
+            }
             true => Shadowing::Sometimes,
         }
     }
 
     pub(crate) fn has_shadow_address(&self, value: Value<'m>) -> bool {
         self.shadowing(value) != Shadowing::Never
+    }
+
+    /// Whether the derivatives behind a pointer are in the table if it turns out to have no shadow.
+    pub(crate) fn is_mapped(&self, pointer: Value<'m>) -> bool {
+        let Activities { shadowed, mapped, .. } = &self.activities;
+        let objects = || self.memory.objects_of(pointer);
+        let by_name = || base_objects(pointer).iter().all(|base| base.as_global().is_some());
+        objects().any(|o| mapped[o]) && !(objects().all(|o| shadowed[o]) && by_name())
+    }
+
+    /// Whether the memory behind a pointer may have derivatives, in a shadow or in the table.
+    pub(crate) fn has_derivatives(&self, pointer: Value<'m>) -> bool {
+        self.has_shadow_address(pointer) || self.is_mapped(pointer)
     }
 
     /// The bytes that a `memcpy` or a `memset` at `pointers` covers.

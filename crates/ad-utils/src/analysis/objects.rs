@@ -80,6 +80,13 @@ pub(crate) enum Origin<'m> {
     Unknown,
 }
 
+impl Origin<'_> {
+    /// Whether it is memory from elsewhere that has neither a name nor a shadow.
+    pub(crate) fn is_anonymous(self) -> bool {
+        matches!(self, Self::Given { shadowed: false } | Self::Unknown)
+    }
+}
+
 /// The fact that `size` bytes at a target hold one thing.
 #[derive(Clone, Debug)]
 pub(crate) struct Cell {

@@ -68,7 +68,7 @@ impl<'m> Analysis<'m> {
 
     /// Whether a pointer may lead to memory that has a shadow.
     pub fn has_shadow(&self, pointer: Value<'m>) -> bool {
-        self.facts.has_shadow_address(pointer)
+        self.facts.has_derivatives(pointer)
     }
 
     /// Whether what a load reads may have changed by the time of a reverse sweep.
@@ -98,6 +98,7 @@ impl<'m> Analysis<'m> {
             Shadowing::Sometimes => notes.push("shadow checked at run time".to_owned()),
             Shadowing::Always => notes.push("has a shadow".to_owned()),
         }
+        notes.extend(self.facts.is_mapped(value).then(|| "shadow found by address".to_owned()));
         let Some(inst) = value.as_inst() else { return notes };
         notes.extend(self.fates.get(&inst).map(|fate| match fate {
             Fate::Kept => "never overwritten".to_owned(),

@@ -109,8 +109,31 @@ impl<'m> Solver<'m> {
                 self.sweep(&flows, true);
             }
             if !self.changed {
+                self.share_addresses();
+            }
+            if !self.changed {
                 return self.memory;
             }
+        }
+    }
+
+    /// Two anonymous objects may be one struct. So the address of an argument or of a stack slot
+    /// that is stored in one may be read from the same field of any other.
+    fn share_addresses(&mut self) {
+        let objects = &mut self.memory.objects;
+        let is_passing = |target: &&Target| match objects[target.object].origin {
+            Origin::Own(inst) => !inst.is_call(),
+            origin => origin == Origin::Given { shadowed: true },
+        };
+        let mut fields: FxHashMap<_, Vec<Target>> = FxHashMap::default();
+        for cell in objects.iter().filter(|o| o.origin.is_anonymous()).flat_map(|o| &o.cells) {
+            let passing = cell.targets.iter().filter(is_passing).copied();
+            merge(fields.entry((cell.at.offset, cell.at.stride)).or_default(), passing);
+        }
+        let anonymous = objects.iter_mut().filter(|object| object.origin.is_anonymous());
+        for cell in anonymous.flat_map(|o| &mut o.cells).filter(|cell| cell.kind == Kind::Pointer) {
+            let passing = fields[&(cell.at.offset, cell.at.stride)].iter().copied();
+            self.changed |= merge(&mut cell.targets, passing);
         }
     }
 
@@ -371,9 +394,14 @@ impl<'m> Memory<'m> {
             return (known, 0);
         }
         let of = |operand| self.congruence(operand, depth - 1);
+        // An address may have no targets yet, and a stride that was guessed meanwhile would stay.
+        let is_address = |value: Value<'m>| {
+            !self.targets(value).is_empty()
+                || matches!(value.operation(), Some(InstKind::Cast { op: CastOp::PtrToInt, .. }))
+        };
         match value.operation().filter(|_| depth > 0) {
             Some(InstKind::Binary { op, lhs, rhs }) => match (op, rhs.const_i64()) {
-                (BinaryOp::Sub, _) if !self.targets(rhs).is_empty() => self.distance(lhs, rhs),
+                (BinaryOp::Sub, _) if is_address(rhs) => self.distance(lhs, rhs),
                 (BinaryOp::Add, _) => add(of(lhs), of(rhs)),
                 (BinaryOp::Sub, _) => add(of(lhs), times(of(rhs), -1)),
                 (BinaryOp::Mul, Some(scale)) => times(of(lhs), scale),
@@ -394,7 +422,22 @@ impl<'m> Memory<'m> {
             },
             Some(InstKind::Cast { op: CastOp::SExt | CastOp::ZExt, value, .. }) => of(value),
             Some(InstKind::Select { then, otherwise, .. }) => either(of(then), of(otherwise)),
-            Some(InstKind::Phi { incoming, .. }) if incoming.len() == 1 => of(incoming[0].0),
+            Some(InstKind::Phi { incoming, .. }) if incoming.len() <= 2 => {
+                let step = |next: Value<'m>| match next.operation() {
+                    Some(InstKind::Binary { op: BinaryOp::Add, lhs, rhs }) if lhs == value => {
+                        rhs.const_i64()
+                    }
+                    _ => None,
+                };
+                match incoming[..] {
+                    [(only, _)] => of(only),
+                    [(a, _), (b, _)] => [(a, b), (b, a)]
+                        .into_iter()
+                        .find_map(|(start, next)| Some(add(of(start), times((0, 1), step(next)?))))
+                        .unwrap_or((0, 1)),
+                    _ => (0, 1),
+                }
+            }
             _ => (0, 1),
         }
     }

@@ -1,6 +1,6 @@
 //! What type-based alias tags say about an access.
 
-use ir_core::{Inst, Metadata};
+use ir_core::{Inst, Metadata, Type};
 
 use super::Kind;
 
@@ -9,6 +9,9 @@ pub(crate) const SLOT_PREFIX: &str = "ad.slot.";
 /// Ends the name of the tag of a slot that holds a plain integer.
 pub(crate) const INTEGER_SLOT: &str = " int";
 
+/// The root of the tags that only say what an access was of, and promise nothing.
+const NOTED: &str = "ad.noted";
+
 /// The name of the scalar type that a load or a store is tagged with.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Tag(String);
@@ -16,6 +19,18 @@ pub(crate) struct Tag(String);
 impl Tag {
     pub(crate) fn of(inst: Inst<'_>) -> Self {
         inst.metadata("tbaa").map(|tag| Self::read(&tag)).unwrap_or_default()
+    }
+
+    /// Tags an access of a `float` or a `double`, in a way that says nothing about aliasing.
+    pub(crate) fn note_type(access: Inst<'_>, ty: Type<'_>) {
+        let module = access.module();
+        if ty == module.f32() || ty == module.f64() {
+            // Tags with different roots may always alias.
+            let (name, zero) = (format!("{NOTED}.{ty}"), Metadata::Constant(module.i64().zero()));
+            let root = Metadata::Tuple(vec![Metadata::String(format!("{name}.root"))]);
+            let node = Metadata::Tuple(vec![Metadata::String(name), root, zero.clone()]);
+            access.set_metadata("tbaa", &[node.clone(), node, zero]);
+        }
     }
 
     /// The tagged fields of a struct that is copied, as offset, size and tag.
@@ -36,8 +51,8 @@ impl Tag {
 
     pub(crate) fn kind(&self) -> Kind {
         match self.0.as_str() {
-            "double" => Kind::Float(8),
-            "float" => Kind::Float(4),
+            "double" | "ad.noted.double" => Kind::Float(8),
+            "float" | "ad.noted.float" => Kind::Float(4),
             "int" | "long" | "long long" | "short" | "bool" | "_Bool" | "__int128" => Kind::Integer,
             name if name.starts_with(SLOT_PREFIX) && name.ends_with(INTEGER_SLOT) => Kind::Integer,
             name if name.ends_with(" pointer") || name.starts_with("p1 ") => Kind::Pointer,
@@ -56,6 +71,7 @@ impl Tag {
     pub(crate) fn excludes(&self, other: &Self) -> bool {
         let (a, b) = (self.kind(), other.kind());
         let slots = self.slot() != 0 && other.slot() != 0 && self.slot() != other.slot();
-        slots || a != b && a != Kind::Unknown && b != Kind::Unknown
+        let promised = !self.0.starts_with(NOTED) && !other.0.starts_with(NOTED);
+        slots || promised && a != b && a != Kind::Unknown && b != Kind::Unknown
     }
 }

@@ -81,6 +81,16 @@ impl<'m> Sweep<'_, 'm> {
                 };
                 lanes.map(zeroed).collect()
             }
+            // The table may still have the tangents of a block that was here before.
+            Callee::Allocate { size: None } if !cx.reverse && cx.facts.is_mapped(*call) => {
+                let is_calloc = call.callee().is_some_and(|callee| callee.name() == "calloc");
+                let len = if is_calloc { b.mul(args[0], args[1]) } else { args[0] };
+                let len = b.select(b.eq(*call, call.ty().zero()), 0, len);
+                for lane in lanes {
+                    self.with_shadow(b, (*call, len), lane, true, |at| b.memset(at, 0, len, 1));
+                }
+                return Ok(());
+            }
             _ => return Ok(()),
         };
         self.shadows.insert(*call, shadows);
@@ -109,14 +119,14 @@ impl<'m> Sweep<'_, 'm> {
     pub(super) fn copies_shadow(&self, call: Inst<'m>) -> bool {
         let facts = self.cx.facts;
         facts.program.callee(call) == Some(Callee::Copy)
-            && facts.has_shadow_address(call.args()[1])
+            && facts.has_derivatives(call.args()[1])
             && !facts.cut.contains(&call)
     }
 
     fn copy(&mut self, b: &Builder<'m>, call: Inst<'m>, is_copy: bool) {
         let (cx, args) = (self.cx, call.args());
         let (dest, source) = (args[0], args[usize::from(is_copy)]);
-        if !cx.facts.has_shadow_address(dest) {
+        if !cx.facts.has_derivatives(dest) {
             return;
         }
         if let Some(reason) = cx.facts.guarded.get(&call) {
@@ -131,33 +141,44 @@ impl<'m> Sweep<'_, 'm> {
         let only_integers = span.layout.bytes().iter().all(|&kind| kind == Kind::Integer);
         let mut lengths = Vec::new();
         for lane in 0..cx.width {
-            let (to, from) = (self.shadow(b, dest, lane), self.shadow(b, source, lane));
-            let mut len = b.select(self.is_bare(b, dest), args[2].ty().zero(), args[2]);
+            let mut len = b.select(self.is_constant_memory(b, dest), args[2].ty().zero(), args[2]);
             if call.attributes().has(RESIZED) {
-                let usable =
-                    call_c(&Builder::before(call), "malloc_usable_size", len.ty(), &[from]);
+                let old = self.shadow(b, source, lane);
+                let usable = call_c(&Builder::before(call), "malloc_usable_size", len.ty(), &[old]);
                 len = b.elementwise("llvm.umin", &[len, usable]);
             }
             lengths.push(len);
             let overlap = call.intrinsic() == Some("llvm.memmove");
-            if only_integers && !mirrors {
+            if only_integers && !mirrors || cx.reverse && kept.is_empty() {
                 continue;
             }
-            if !cx.reverse && self.copies_shadow(call) {
-                memmove(b, [to, from, len]);
-                if cx.facts.shadowing(source) == Shadowing::Sometimes {
-                    let len = b.select(self.is_bare(b, source), len, 0);
+            let copy = |to, from| {
+                if !cx.reverse && self.copies_shadow(call) {
+                    memmove(b, [to, from, len]);
+                    let constant = self.is_constant_memory(b, source);
+                    if !constant.is_zero() {
+                        let len = b.select(constant, len, 0);
+                        cx.transfer(b, Transfer::Clear, &cleared, [to, to, len], false);
+                    }
+                    return;
+                }
+                let is_clearing = !is_copy && args[1].is_zero();
+                let how = if is_clearing { Transfer::Clear } else { Transfer::Copy };
+                cx.transfer(b, how, &kept, [to, from, len], overlap);
+                if !cx.reverse {
                     cx.transfer(b, Transfer::Clear, &cleared, [to, to, len], false);
                 }
-                continue;
-            }
-            // What a `memset` wrote is copied from where it wrote it.
-            let from = if is_copy { from } else { dest };
-            let how = if is_copy || !args[1].is_zero() { Transfer::Copy } else { Transfer::Clear };
-            cx.transfer(b, how, &kept, [to, from, len], overlap);
-            if !cx.reverse {
-                cx.transfer(b, Transfer::Clear, &cleared, [to, to, len], false);
-            }
+            };
+            self.with_shadow(b, (dest, len), lane, true, |to| {
+                // What a `memset` wrote is copied from where it wrote it.
+                if !is_copy {
+                    return copy(to, dest);
+                }
+                self.with_shadow(b, (source, len), lane, false, |from| copy(to, from));
+                if cx.facts.is_mapped(source) {
+                    cx.transfer(b, Transfer::Complete, &kept, [to, dest, len], false);
+                }
+            });
         }
         self.saved.insert(call, lengths);
     }
@@ -175,6 +196,7 @@ impl<'m> Sweep<'_, 'm> {
                     .map(|lane| self.shadow_into(&b, arg, param, lane)),
             );
         }
+        args.extend(self.frame);
         args.extend(interface.takes_state.then_some(self.state));
         let mut results = b.decompose(b.call(interface.forward, &args)).into_iter();
         if cx.reverse {

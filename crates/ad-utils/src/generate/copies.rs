@@ -19,6 +19,8 @@ pub(super) struct Pattern<'m> {
 pub(super) enum Transfer {
     Copy,
     Clear,
+    /// Copies where the destination is zero.
+    Complete,
     /// Clears the destination and adds what it held to the source, which reverses a copy.
     #[doc(alias("getOrInsertDifferentialFloatMemcpy", "getOrInsertDifferentialFloatMemmove"))]
     Return,
@@ -81,6 +83,10 @@ impl<'m> Context<'_, 'm> {
                     return b.store_with(to, b.load_with(ty, from, access), access);
                 }
                 let adjoint = b.load_with(ty, to, access);
+                if transfer == Transfer::Complete {
+                    let own = b.load_with(ty, from, access);
+                    return b.store_with(to, b.select(b.eq(adjoint, 0), own, adjoint), access);
+                }
                 b.store_with(to, ty.zero(), access);
                 if transfer == Transfer::Return {
                     b.store_with(from, b.add(b.load_with(ty, from, access), adjoint), access);

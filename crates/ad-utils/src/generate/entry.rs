@@ -1,16 +1,15 @@
 //! The functions that the user calls, with the interface that [`Request`](crate::Request) gives.
 
-use ir_core::{Builder, Function, Module, Value};
+use ir_core::{Builder, Function, Value};
 
 use super::Context;
-use super::copies::Transfer;
+use super::guards::check_overlaps;
 use super::tape::Field;
-use crate::analysis::Kind;
 use crate::jobs::Job;
 use crate::prepare::{copy_attributes, find};
 use crate::runtime::call_c;
-use crate::signature::{Part, Signature, subject};
-use crate::{Activity, Mode, Result};
+use crate::signature::{Part, Signature};
+use crate::{Activity, Result};
 
 /// Defines each function of a job. `recorder` is the first function of split forward mode.
 pub(super) fn define<'m>(
@@ -41,24 +40,35 @@ pub(super) fn define<'m>(
                 [state].into_iter().chain(request.primal_result.then_some(value)).collect()
             }
             (Part::Augmented, ..) => {
-                reset_globals(cx, &b);
-                let state = tape.on_heap(&b);
-                let mut results = call(interface.forward, &[inputs, &[state]]);
+                check_overlaps(cx, &b, inputs);
+                let (state, frame) = (tape.on_heap(&b), cx.open_frame(&b));
+                frame.inspect(|&frame| tape.set(&b, state, Field::Frame, frame));
+                let mut results = call(interface.forward, &[inputs, frame.as_slice(), &[state]]);
                 tape.set(&b, state, Field::First, results.remove(0));
                 [vec![state], wanted(results)].concat()
             }
             (_, Some(backward), _) => {
                 let adjoints =
                     call(backward, &[&[tape.get(&b, state, Field::First)], seeds, inputs]);
-                reset_globals(cx, &b);
+                if cx.has_frame() {
+                    cx.close_frame(
+                        &b,
+                        tape.get(&b, state, Field::Frame),
+                        *part == Part::Repeatable,
+                    );
+                }
                 adjoints
             }
             _ => {
-                reset_globals(cx, &b);
+                check_overlaps(cx, &b, inputs);
+                let frame = cx.open_frame(&b);
                 if signature.takes_tape {
                     tape.set(&b, state, Field::Cursor, tape.field(&b, state, Field::First));
                 }
-                wanted(call(interface.forward, &[inputs, &rest[..rest.len() - 1]]))
+                let rest = &rest[..rest.len() - 1];
+                let results = call(interface.forward, &[inputs, frame.as_slice(), rest]);
+                frame.inspect(|&frame| cx.close_frame(&b, frame, false));
+                wanted(results)
             }
         };
         if signature.takes_tape && *part == Part::Derivative {
@@ -70,38 +80,7 @@ pub(super) fn define<'m>(
     Ok(())
 }
 
-/// Defines a batch, which makes its calls one after the other for LLVM to inline and combine.
-pub(crate) fn batch(module: &Module, job: &Job) -> Result<()> {
-    let (request, callee) = (&job.request, subject(module, &job.request)?);
-    debug_assert_eq!(request.mode, Mode::Batch);
-    let function = find(module, &job.parts[0].1)?;
-    copy_attributes(callee, function);
-    let (b, params) = (Builder::at_end(function.append_block("entry")), function.params());
-    let width = request.width as usize;
-    let call = |lane: usize| {
-        let mut start = 0;
-        let pick = |activity: &Activity| {
-            let count = if *activity == Activity::Duplicated { width } else { 1 };
-            start += count;
-            params[start - count + lane % count]
-        };
-        let result = b.call(callee, &request.params.iter().map(pick).collect::<Vec<_>>());
-        for (call, index) in result
-            .as_inst()
-            .into_iter()
-            .flat_map(|c| (0..request.params.len()).map(move |i| (c, i)))
-        {
-            call.attributes().of_param(index).copy_from(callee.attributes().of_param(index));
-        }
-        result
-    };
-    let mut results: Vec<_> = (0..width).map(call).collect();
-    results.retain(|_| request.result == Some(Activity::Duplicated));
-    give(&b, &Signature::new(callee, request, Part::Derivative), &results);
-    Ok(())
-}
-
-fn give<'m>(b: &Builder<'m>, signature: &Signature<'m>, results: &[Value<'m>]) {
+pub(super) fn give<'m>(b: &Builder<'m>, signature: &Signature<'m>, results: &[Value<'m>]) {
     let place = b.function().param(b.function().params().len() - 1);
     for (index, &result) in (0..).zip(results) {
         b.store(b.field_ptr(signature.results, place, index), result);
@@ -118,18 +97,4 @@ fn primal_inputs<'m>(cx: &Context<'_, 'm>, inputs: &[Value<'m>]) -> Vec<Value<'m
         input
     };
     cx.request.params.iter().map(pick).collect()
-}
-
-/// What a global holds when a derivative starts is a constant, so its shadow has zeros for floats,
-/// and the same addresses.
-fn reset_globals<'m>(cx: &Context<'_, 'm>, b: &Builder<'m>) {
-    for &global in &cx.own_globals {
-        let len = cx.module.i64().const_int(global.value_type().size());
-        let span = cx.facts.span(&[*global], len);
-        let kept = cx.bytes_of(&span, |kind| matches!(kind, Kind::Pointer | Kind::Integer));
-        for &shadow in &cx.globals[&*global] {
-            b.memset(shadow, 0, len, 1);
-            cx.transfer(b, Transfer::Copy, &kept, [shadow, *global, len], false);
-        }
-    }
 }

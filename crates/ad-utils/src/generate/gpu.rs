@@ -7,7 +7,7 @@ use crate::analysis::Origin;
 use crate::{Error, Result, Warning, WarningKind};
 
 #[doc(alias = "isGPUArch")]
-fn is_gpu(module: &Module) -> bool {
+pub(crate) fn is_gpu(module: &Module) -> bool {
     ["nvptx", "amdgcn", "air64"].iter().any(|arch| module.triple().starts_with(arch))
 }
 
@@ -28,6 +28,14 @@ impl Context<'_, '_> {
                 "`{}` is in shared memory, so each thread would clear the others' derivatives; \
                  register a shadow for it, or differentiate the whole kernel",
                 global.name()
+            )));
+        }
+        if self.has_frame() {
+            return Err(Error::BadRequest(format!(
+                "`{}` passes active values through a global or through constant memory, whose \
+                 shadows a GPU cannot make; pass that memory as a duplicated argument, and mark \
+                 the other pointers `restrict`",
+                self.request.function
             )));
         }
         let is_given = |origin: Origin<'_>| origin == Origin::Given { shadowed: true };

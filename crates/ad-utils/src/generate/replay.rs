@@ -100,7 +100,7 @@ fn check<'m>(cx: &Context<'_, 'm>, inst: Inst<'m>) -> Result<()> {
         (_, InstKind::Load { ptr, .. }) => {
             cx.needs_shadow(*inst) && facts.shadowing(ptr) == Shadowing::Sometimes
         }
-        (Some(Callee::Copy), _) if facts.has_shadow_address(args[0]) => {
+        (Some(Callee::Copy), _) if facts.has_derivatives(args[0]) => {
             match facts.shadowing(args[1]) {
                 Shadowing::Never => facts.span(&args[..2], args[2]).layout.has(Kind::Pointer),
                 shadowing => shadowing == Shadowing::Sometimes,

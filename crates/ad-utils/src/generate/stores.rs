@@ -60,6 +60,14 @@ impl<'m> Sweep<'_, 'm> {
         lane: usize,
     ) -> Value<'m> {
         let layout = self.cx.facts.memory.layout(*inst);
+        if self.cx.facts.is_mapped(ptr) {
+            let read = |place| b.load_with(inst.ty(), place, Access::aligned(access.align));
+            let entry = self.with_place(b, ptr, inst.ty(), lane, read);
+            if !self.cx.facts.has_shadow_address(*inst) {
+                return entry;
+            }
+            return self.cx.map_floats(b, (or_own(b, entry, *inst), entry), &layout, &|_, d| d);
+        }
         if !self.cx.facts.has_shadow_address(ptr) {
             return self.cx.without_floats(b, *inst, &layout);
         }
@@ -91,30 +99,35 @@ impl<'m> Sweep<'_, 'm> {
             abort_if(b, b.and(self.is_bare(b, ptr), lost), reason);
         }
         let (stored, reused) = (self.stored(inst, ptr, value), self.is_reused(inst, ptr, ty));
+        let layout = match &stored {
+            Stored::Nothing => return,
+            Stored::Constant if cx.reverse && !reused => return,
+            Stored::Constant => None,
+            Stored::Fields(layout) => Some(layout),
+        };
+        let has_adjoints = layout.is_some_and(|layout| cx.reverse && layout.has_float());
+        let is_floats = |layout: &Layout| layout.bytes().iter().all(|kind| kind.is_float());
+        if has_adjoints && !reused && layout.is_some_and(is_floats) {
+            return;
+        }
         for lane in 0..cx.width {
-            let place = || self.shadow_place(b, ptr, ty, lane);
-            let shadow = match &stored {
-                Stored::Nothing => return,
-                Stored::Constant if cx.reverse && !reused => return,
-                Stored::Constant => ty.zero(),
-                Stored::Fields(layout) => {
+            self.with_place(b, ptr, ty, lane, |place| {
+                let shadow = layout.map_or(ty.zero(), |layout| {
                     let shadow = match self.shadows.get(&value) {
                         Some(shadows) if !cx.facts.cut.contains(&inst) => shadows[lane],
                         _ => cx.without_floats(b, value, layout),
                     };
-                    if !cx.reverse || !layout.has_float() {
+                    if !has_adjoints {
                         shadow
                     } else if reused {
                         cx.without_floats(b, shadow, layout)
-                    } else if layout.bytes().iter().all(|kind| kind.is_float()) {
-                        return;
                     } else {
-                        let old = b.load_with(ty, place(), Access::aligned(access.align));
+                        let old = b.load_with(ty, place, Access::aligned(access.align));
                         cx.map_floats(b, (shadow, old), layout, &|_, adjoint| adjoint)
                     }
-                }
-            };
-            self.write_shadow(b, inst, ptr, place(), shadow, access);
+                });
+                self.write_shadow(b, inst, ptr, place, shadow, access);
+            });
         }
     }
 
@@ -147,7 +160,7 @@ impl<'m> Sweep<'_, 'm> {
 
     pub(super) fn stored(&self, inst: Inst<'m>, ptr: Value<'m>, value: Value<'m>) -> Stored {
         let (facts, memory, ty) = (self.cx.facts, &self.cx.facts.memory, value.ty());
-        if !facts.has_shadow_address(ptr) {
+        if !facts.has_derivatives(ptr) {
             return Stored::Nothing;
         }
         let mut layout = memory.layout(value).into_owned();
@@ -161,7 +174,7 @@ impl<'m> Sweep<'_, 'm> {
             Stored::Fields(layout)
         } else if layout.has_float() || layout.has(Kind::Conflict) || layout.has(Kind::Unknown) {
             Stored::Constant
-        } else if self.holds_data(ptr) {
+        } else if self.holds_data(ptr) && facts.has_shadow_address(ptr) {
             Stored::Fields(layout)
         } else {
             Stored::Nothing
@@ -187,4 +200,15 @@ impl<'m> Sweep<'_, 'm> {
                 .layout_at(ptr, 0, ty.store_size() as usize, Tag::of(inst).slot())
                 .has(Kind::Conflict)
     }
+}
+
+/// `entry` with the parts of `own` where it is zero. An address that the derivative has not
+/// written has no entry in the table, and is its own shadow.
+fn or_own<'m>(b: &Builder<'m>, entry: Value<'m>, own: Value<'m>) -> Value<'m> {
+    let ty = entry.ty();
+    if ty.is_aggregate() {
+        let pairs = b.decompose(entry).into_iter().zip(b.decompose(own));
+        return b.compose(ty, &pairs.map(|(entry, own)| or_own(b, entry, own)).collect::<Vec<_>>());
+    }
+    b.select(b.eq(entry, ty.zero()), own, entry)
 }

@@ -6,6 +6,7 @@
 use ir_core::{BinaryOp, Builder, Flags, Inst, InstKind, RmwOp, Type, Value};
 use rustc_hash::FxHashMap;
 
+use super::table::Bytes;
 use super::{Context, Interface, relaxed};
 use crate::analysis::{Body, Shadowing, is_bitwise};
 use crate::rules::{BitRule, Formula, Partial, byte_moves, partial};
@@ -18,6 +19,11 @@ pub(super) struct Sweep<'a, 'm> {
     pub(super) interface: &'a Interface<'m>,
     /// The tape's state, in the modes that have a tape.
     pub(super) state: Value<'m>,
+    pub(super) frame: Option<Value<'m>>,
+    /// The address of the table, if there is one.
+    pub(super) table: Value<'m>,
+    /// The stack slot for each load of a cache's key.
+    pub(super) old_keys: FxHashMap<Value<'m>, Value<'m>>,
     pub(super) shadows: FxHashMap<Value<'m>, Vec<Value<'m>>>,
     /// The tangents of a scalar side by side, where the width is above 1.
     packed: FxHashMap<Value<'m>, Value<'m>>,
@@ -46,6 +52,9 @@ impl<'a, 'm> Sweep<'a, 'm> {
             body,
             interface,
             state,
+            frame: None,
+            table: cx.module.ptr().zero(),
+            old_keys: FxHashMap::default(),
             shadows: cx.globals.clone(),
             packed: FxHashMap::default(),
             partials: FxHashMap::default(),
@@ -60,7 +69,11 @@ impl<'a, 'm> Sweep<'a, 'm> {
                 this.shadows.insert(old, params.by_ref().take(cx.width).collect());
             }
         }
-        body.insts.iter().try_for_each(|&inst| this.visit(inst))?;
+        params.next().filter(|_| cx.has_frame()).inspect(|&frame| this.enter_frame(frame));
+        for &inst in &body.insts {
+            this.visit(inst)?;
+            this.guard(inst);
+        }
         body.insts.iter().filter(|inst| inst.is_phi()).for_each(|&phi| this.complete_phi(phi));
         Ok(this)
     }
@@ -129,6 +142,46 @@ impl<'a, 'm> Sweep<'a, 'm> {
         }
     }
 
+    /// Whether the memory behind a pointer turns out to have no derivatives anywhere.
+    pub(super) fn is_constant_memory(&self, b: &Builder<'m>, pointer: Value<'m>) -> Value<'m> {
+        let mapped = self.cx.facts.is_mapped(pointer);
+        if mapped { self.cx.module.const_bool(false) } else { self.is_bare(b, pointer) }
+    }
+
+    /// Calls `body` with the address of the shadow of `len` bytes, which may be in the table.
+    pub(super) fn with_shadow<T>(
+        &self,
+        b: &Builder<'m>,
+        (pointer, len): (Value<'m>, Value<'m>),
+        lane: usize,
+        writes: bool,
+        body: impl FnOnce(Value<'m>) -> T,
+    ) -> T {
+        let shadow = self.shadow(b, pointer, lane);
+        match self.cx.table.as_ref().filter(|_| self.cx.facts.is_mapped(pointer)) {
+            Some(table) => {
+                table.with(b, Bytes { table: self.table, pointer, shadow, lane, len }, writes, body)
+            }
+            None => body(shadow),
+        }
+    }
+
+    /// Calls `body` with a place to read and write a `ty` in a pointer's shadow or in the table.
+    pub(super) fn with_place<T>(
+        &self,
+        b: &Builder<'m>,
+        pointer: Value<'m>,
+        ty: Type<'m>,
+        lane: usize,
+        body: impl FnOnce(Value<'m>) -> T,
+    ) -> T {
+        if !self.cx.facts.is_mapped(pointer) {
+            return body(self.shadow_place(b, pointer, ty, lane));
+        }
+        let len = self.cx.module.i64().const_int(ty.store_size());
+        self.with_shadow(b, (pointer, len), lane, true, body)
+    }
+
     /// Where to write a `ty` in a pointer's shadow: in a dummy, if it turns out to have none.
     pub(super) fn shadow_place(
         &self,
@@ -172,13 +225,12 @@ impl<'a, 'm> Sweep<'a, 'm> {
             InstKind::Alloca { ty, count, align } => self.alloca(&b, inst, ty, count, align),
             InstKind::AtomicRmw { op: op @ (RmwOp::FAdd | RmwOp::FSub), ptr, value, access } => {
                 for lane in lanes
-                    .filter(|_| self.shadows.contains_key(&value) && facts.has_shadow_address(ptr))
+                    .filter(|_| self.shadows.contains_key(&value) && facts.has_derivatives(ptr))
                 {
-                    let (ptr, value) = (
-                        self.shadow_place(&b, ptr, value.ty(), lane),
-                        self.shadow(&b, value, lane),
-                    );
-                    b.emit(&InstKind::AtomicRmw { op, ptr, value, access });
+                    let value = self.shadow(&b, value, lane);
+                    self.with_place(&b, ptr, value.ty(), lane, |ptr| {
+                        b.emit(&InstKind::AtomicRmw { op, ptr, value, access })
+                    });
                 }
                 return Ok(());
             }

@@ -24,8 +24,10 @@ pub(super) enum Field {
     /// Where the second function of a split mode starts reading.
     First,
     Cursor,
+    /// The frame that the two functions of split reverse mode share.
+    Frame,
 }
-const STATE_BYTES: u64 = 48;
+const STATE_BYTES: u64 = 56;
 /// Reservations are multiples of this, and so is a chunk's header.
 pub(super) const GRAIN: u64 = 8;
 const FIRST_CHUNK_BYTES: u64 = 32 << 10;

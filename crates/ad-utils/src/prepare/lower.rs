@@ -4,7 +4,9 @@ use ir_core::analysis::Cfg;
 use ir_core::{Builder, Function, Inst, InstKind, Value};
 
 use super::copies::{ORIGINAL, redirect};
+use super::{complex, sort, x86};
 use crate::analysis::returning_blocks;
+use crate::analysis::tags::Tag;
 use crate::known::{INACTIVE, direct_callee, obstacle};
 use crate::runtime::{call_c, types_of};
 
@@ -39,6 +41,10 @@ pub(super) fn after_copying(function: Function<'_>) {
                 incoming.retain(|(_, from)| from.function() == function);
                 inst.with_incoming(incoming);
             }
+            // LLVM may turn this into a load of an integer, and the tag then still shows the float.
+            InstKind::Load { ty, .. } if inst.metadata("tbaa").is_none() => {
+                Tag::note_type(inst, ty)
+            }
             InstKind::Call { args, .. } => match (library_name(inst).as_str(), &args[..]) {
                 ("posix_memalign", &[place, align, size]) if place.ty().is_pointer() => {
                     b.store(place, call_c(&b, "aligned_alloc", place.ty(), &[align, size]));
@@ -48,6 +54,34 @@ pub(super) fn after_copying(function: Function<'_>) {
                     b.store(sin, b.elementwise("llvm.sin", &[x]));
                     b.store(cos, b.elementwise("llvm.cos", &[x]));
                     inst.erase();
+                }
+                (
+                    name @ ("memcpy" | "memmove" | "mempcpy" | "bcopy" | "__memcpy_chk"
+                    | "__memmove_chk"),
+                    &[first, second, len, ..],
+                ) if first.ty().is_pointer() && second.ty().is_pointer() && len.ty().is_int() => {
+                    let (to, from) =
+                        if name == "bcopy" { (second, first) } else { (first, second) };
+                    let args = [to, from, len, b.module().const_bool(false)];
+                    b.intrinsic("llvm.memmove", &types_of(&args[..3]), b.module().void(), &args);
+                    let result = if name == "mempcpy" { b.offset_ptr(to, len) } else { to };
+                    if inst.ty() == to.ty() { inst.replace_with(result) } else { inst.erase() }
+                }
+                ("qsort", &[base, count, size, compare])
+                    if types_of(&[base, compare]) == [b.module().ptr(); 2]
+                        && types_of(&[count, size]) == [b.module().i64(); 2]
+                        && inst.ty().is_void() =>
+                {
+                    sort::qsort(&b, &args);
+                    inst.erase();
+                }
+                ("memset" | "__memset_chk", &[to, byte, len, ..])
+                    if to.ty() == inst.ty()
+                        && byte.ty().is_int()
+                        && len.ty() == b.module().i64() =>
+                {
+                    b.memset(to, b.convert_unsigned(byte, b.module().i8()), len, 1);
+                    inst.replace_with(to);
                 }
                 (name, &[bound, growth]) if name.contains("__enzyme_iter") => {
                     inst.set_arg(0, b.add(bound, growth));
@@ -164,7 +198,6 @@ fn expand<'m>(call: Inst<'m>, name: &str) -> Option<Value<'m>> {
     let scale = |x: Value<'m>, by: Value<'m>| {
         b.intrinsic("llvm.ldexp", &[x.ty(), by.ty()], x.ty(), &[x, b.neg(by)])
     };
-    let complex = |re, im| (ty.member_count() == 2).then(|| b.compose(ty, &[re, im]));
     let floats = args.first().is_some_and(|first| first.ty().is_float());
     match (name, &args[..]) {
         ("realloc", &[old, size]) if ty.is_pointer() && old.ty() == ty => {
@@ -208,19 +241,15 @@ fn expand<'m>(call: Inst<'m>, name: &str) -> Option<Value<'m>> {
         }
         ("cabs", &[re, im]) => Some(call_c(&b, "hypot", ty, &[re, im])),
         ("carg", &[re, im]) => Some(b.elementwise("llvm.atan2", &[im, re])),
+        ("cargf", &[z]) if z.ty().lanes() == 2 => {
+            Some(b.elementwise("llvm.atan2", &[b.extract(z, 1), b.extract(z, 0)]))
+        }
         ("cabsf", &[z]) if z.ty().lanes() == 2 => Some(call_c(&b, "hypotf", ty, &b.decompose(z))),
-        ("cexp", &[re, im]) => {
-            let size = math("exp", re);
-            complex(b.mul(size, math("cos", im)), b.mul(size, math("sin", im)))
+        _ if complex::is_candidate(name) && ty.member_count() == 2 => {
+            complex::expand(&b, name, &args).map(|parts| b.compose(ty, &parts))
         }
-        ("__muldc3" | "__mulsc3", &[p, q, r, s]) => {
-            complex(b.sub(b.mul(p, r), b.mul(q, s)), b.add(b.mul(p, s), b.mul(q, r)))
-        }
-        ("__divdc3" | "__divsc3", &[p, q, r, s]) => {
-            let norm = b.add(b.mul(r, r), b.mul(s, s));
-            let (re, im) = (b.add(b.mul(p, r), b.mul(q, s)), b.sub(b.mul(q, r), b.mul(p, s)));
-            complex(b.div(re, norm), b.div(im, norm))
-        }
+        _ if x86::is_flat(name) => Some(flat()),
+        _ if name.starts_with("llvm.x86.") => x86::expand(&b, name, &args),
         _ => {
             let how = name.strip_prefix("llvm.vector.reduce.")?;
             let lanes = args.iter().flat_map(|&arg| b.decompose(arg)).collect::<Vec<_>>();

@@ -7,6 +7,7 @@ use ir_core::{Builder, Function, Inst, InstKind, Type, Value};
 
 use super::{Verb, is_split_forward};
 use crate::analysis::layout::{holds_float, holds_pointer};
+use crate::known::{obstacle, way_round};
 use crate::runtime::helper;
 use crate::signature::{MAX_WIDTH, complete};
 use crate::{Activity, Diagnostic, Error, ErrorKind, Mode, Options, Request, Result};
@@ -79,6 +80,12 @@ pub(super) fn parse<'m>(call: Inst<'m>, verb: Verb, options: &Options) -> Result
         Verb::Augment if is_split_forward(function) => Mode::SplitForward,
         Verb::Augment | Verb::Reverse | Verb::TapeSize => Mode::SplitReverse,
     };
+    if let Some(why) = function.is_defined().then(|| obstacle(function)).flatten()
+        && mode != Mode::Batch
+    {
+        let problem = format!("`{}` has no derivative, since it {why}", function.name());
+        return Err(Diagnostic::new(ErrorKind::NoDerivative, call, problem, way_round(why)).into());
+    }
     let skipped = 1 + usize::from(returns_in_memory(call).is_some());
     let request = Request::new(function.name(), mode);
     let site = Site {

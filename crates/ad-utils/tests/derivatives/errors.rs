@@ -42,14 +42,25 @@ fn a_message_names_the_instruction_its_line_and_a_remedy() {
 #[test]
 fn nothing_that_would_lose_a_derivative_gets_through() {
     let cases = [
-        (ErrorKind::NoShadow, "constant memory", "static double f(double x, double *work, int i) { work[i] = x; return work[0]; }
-            double g(double *work, int i) { return __enzyme_autodiff(f, 1.0, enzyme_const, work, i); }"),
-        (ErrorKind::NoShadow, "address of active memory", "static double f(double *x, double **work, int i) { work[i] = x; return *work[0]; }
-            void g(double *x, double *d, double **w, int i) { __enzyme_autodiff(f, x, d, enzyme_const, w, i); }"),
-        (ErrorKind::NoShadow, "without a body", "double *pool(void); static double f(double x, int i) { double *p = pool(); p[i] = x; return p[0]; }
-            double g(int i) { return __enzyme_autodiff(f, 1.0, i); }"),
-        (ErrorKind::NoShadow, "the global `own`", "_Thread_local double own[2]; static double f(double x, int i) { own[i] = x; return own[0]; }
-            double g(int i) { return __enzyme_autodiff(f, 1.0, i); }"),
+        (ErrorKind::NoShadow, "address of active memory", "double **pool(void); static double f(double *x, int i) { double **p = pool(); p[i] = x; return *p[0]; }
+            void g(double *x, double *d, int i) { __enzyme_autodiff(f, x, d, i); }"),
+        (ErrorKind::NoDerivative, "`norm`", "double *cell(void), norm(void); static double f(double x) { *cell() = x; return norm(); }
+            double g(void) { return __enzyme_autodiff(f, 1.0); }"),
+        (ErrorKind::NoDerivative, "converted to an integer", "static double f(double x) { union { long i; double d; } u = {6497320848556798.0 * x + 4606985713057410560.0}; return u.d; }
+            double g(double x) { return __enzyme_autodiff(f, x); }"),
+        (ErrorKind::NoDerivative, "integer arithmetic", "static double f(double *x) { union { double d; long i; } u = {*x}; return (u.i - 4606921280493453312) * 1.5e-16; }
+            void g(double *x, double *d) { __enzyme_autodiff(f, x, d); }"),
+        (ErrorKind::NoDerivative, "integer arithmetic", "static double f(double *x, int i) { long bits[2]; __builtin_memcpy(bits, x, 16); x[1] *= x[0]; bits[i] += 1L << 52; __builtin_memcpy(x, bits, 8); return x[0] * x[1]; }
+            void g(double *x, double *d, int i) { __enzyme_autodiff(f, x, d, i); }"),
+        (ErrorKind::NoDerivative, "is copied", "__attribute__((noinline)) void copy(int *to, int *from, int n) { while (n--) *to++ = *from++; }
+            static double f(double *x, int n) { double t[4]; copy((int *)t, (int *)x, n); return t[1] * t[2]; }
+            void g(double *x, double *d, int n) { __enzyme_autodiff(f, x, d, n); }"),
+        (ErrorKind::NoDerivative, "is copied", "static double f(double *x, int n) { char *p = (char *)x; for (int i = 0; i < n; i++) p[i] = p[n + 7 - i]; return x[0] * x[1]; }
+            void g(double *x, double *d, int n) { __enzyme_autodiff(f, x, d, n); }"),
+        (ErrorKind::NoDerivative, "a stream or a file", "int sprintf(char *, const char *, ...); double atof(const char *);
+            static double f(double x) { char text[40]; sprintf(text, \"%a\", x); return atof(text); } double g(double x) { return __enzyme_autodiff(f, x); }"),
+        (ErrorKind::NoDerivative, "a stream or a file", "long write(int, void *, long), read(int, void *, long);
+            static double f(double *x, int file) { double y; write(file, x, 8); read(file, &y, 8); return y * y; } void g(double *x, double *d, int n) { __enzyme_autodiff(f, x, d, n); }"),
         (ErrorKind::NoType, "nothing shows", "static void f(void *to, void *from, long n) { __builtin_memcpy(to, from, n); }
             void g(void *a, void *b, void *c, void *d, long n) { __enzyme_autodiff(f, a, b, c, d, n); }"),
         (ErrorKind::NoDerivative, "integer arithmetic", "static double f(double x) { union { double d; long i; } u = {x}; u.i = 0x5fe6eb50c7b537a9 - (u.i >> 1); return u.d; }
@@ -83,7 +94,27 @@ fn nothing_that_would_lose_a_derivative_gets_through() {
 fn a_caught_exception_is_refused() {
     let text = "void risky(); __attribute__((noinline)) double h(double x) { try { risky(); } catch (int) { return x * x; } return x; }
         static double f(double x) { return h(x) * x; } double g(double x) { return __enzyme_autodiff((void *)f, x); }";
-    assert!(refusal("catch.cpp", text).problem.contains("catches exceptions"));
+    let diagnostic = refusal("catch.cpp", text);
+    assert!(
+        diagnostic.problem.contains("catches exceptions") && diagnostic.remedy.contains("`try`")
+    );
+}
+
+#[test]
+fn floats_do_not_get_through_a_string_or_a_stream() {
+    let bodies = [
+        "std::string s; s.append((char *)x, n); __builtin_memcpy(&y, s.data(), 8);",
+        "std::stringstream s; s << *x; s >> y;",
+    ];
+    crate::toolchain::check_all(&bodies, |body| {
+        let text = format!(
+            "#include <sstream>\nstatic double f(double *x, int n) {{ double y; {body} return y * y; }}
+            void g(double *x, double *d, int n) {{ __enzyme_autodiff((void *)f, x, d, n); }}"
+        );
+        let diagnostic = refusal("text.cpp", &text);
+        anyhow::ensure!(diagnostic.problem.contains("into a string"), "{diagnostic}");
+        Ok(())
+    });
 }
 
 #[test]
@@ -123,13 +154,44 @@ fn what_only_a_run_can_show_aborts_with_a_message() {
     let foreign = "double cos(double); static double twice(double x) { return 2 * x; } double (*own)(double) = twice;
         void *dlsym(void *, const char *); static double f(double (*g)(double), double x) { return g(x); }
         int main(void) { if (__enzyme_autodiff(f, enzyme_const, own, 1.0) == 2) __enzyme_autodiff(f, enzyme_const, dlsym(0, \"atof\"), 1.0); }";
-    let constant = "static double f(double *x, double *work, int i) { double *p = i ? work : x; p[i] = x[0] * x[0]; return p[1]; }
-        int main(int count, char **words) { double x[2] = {1, 2}, d[2] = {0}, w[2]; __enzyme_autodiff(f, x, d, enzyme_const, w, count); }";
-    for (text, words) in [(foreign, "does not define"), (constant, "constant memory")] {
-        let program = Program::new(module("late.c", text), &Options::default(), 0).unwrap();
-        let error = program.run().unwrap_err().to_string();
-        assert!(error.contains(words), "{error}");
-    }
+    let named = "double w[2] = {3, 4}, d[2]; static double f(double *p) { return p[0] * w[1]; }
+        int main(void) { __enzyme_autodiff(f, w, d); }";
+    let held = "double *saved; static double f(double *p) { return p[0] * saved[1]; }
+        int main(void) { double w[2] = {3, 4}, d[2] = {0}; saved = w; __enzyme_autodiff(f, w, d); }";
+    let shared = "static double f(double *x, const double *c) { x[0] *= x[0]; return c[0]; }
+        int main(void) { double x = 3, d = 0; __enzyme_autodiff(f, &x, &d, enzyme_const, &x); }";
+    let remembered = "double exp(double); static double key = -1, value;
+        __attribute__((noinline)) double f(double x) { if (x != key) key = x, value = exp(x); return value; }
+        int main(void) { if (__enzyme_autodiff(f, 0.0) == 1 && f(2) > 0) __enzyme_autodiff(f, 2.0); }";
+    let compared = "static double last[3], value; __attribute__((noinline)) double f(double *x, long n) {
+        if (__builtin_memcmp(x, last, n)) __builtin_memcpy(last, x, n), value = x[0] * x[1]; return value; }
+        int main(void) { double x[3] = {1, 2}, d[3] = {0}; f(x, 24); __enzyme_autodiff(f, x, d, 24L); }";
+    let cases = [
+        (foreign, "does not define"),
+        (named, "the global `w`, which is also used by name"),
+        (held, "a global holds the address of a duplicated argument"),
+        (shared, "written through parameter 1 is read through parameter 2"),
+        (remembered, "an earlier call left behind"),
+        (compared, "an earlier call left behind"),
+    ];
+    crate::toolchain::check_all(&cases, |&(text, words)| {
+        let outcome = Program::new(module("late.c", text), &Options::default(), 0)?.run();
+        let error = outcome.err().map(|error| error.to_string()).unwrap_or_default();
+        anyhow::ensure!(error.contains(words) && error.contains("late.c:"), "{error}");
+        Ok(())
+    });
+}
+
+#[test]
+fn a_batch_computes_on_vectors_and_what_is_shared_once() {
+    let text = "typedef struct { double a[4]; } Four; Four __enzyme_batch(void *, ...); extern int enzyme_scalar;
+        double exp(double); static double f(double x, double k) { return x / exp(k); }
+        Four g(double *x) { return __enzyme_batch(f, enzyme_width, 4, x[0], x[1], x[2], x[3], enzyme_scalar, x[4]); }";
+    let mut module = module("batch.c", text);
+    ad_utils::differentiate(&mut module, &Options::default()).unwrap();
+    let insts = module.function("f.batch").unwrap().insts();
+    let count = |part: &str| insts.iter().filter(|inst| inst.to_string().contains(part)).count();
+    assert_eq!((count("fdiv <4 x double>"), count("@exp(")), (1, 1));
 }
 
 #[test]

@@ -9,7 +9,7 @@ const BATCH: u64 = 20;
 const PRELUDE: &str = "#include <math.h>\n#include <stdio.h>\n#include <stdlib.h>\n#include <string.h>
 void __enzyme_autodiff(void *, ...); double __enzyme_fwddiff(void *, ...);
 int check(void *, void *, void *, double);
-static double shared[12];
+static double shared[12], *lasting;
 static const double fixed[12] = {.3, -.7, .5, .9, -.2, .4, .8, -.6, .1, .7, -.4, .6};
 static double squash(double v) { return v / (1 + v * v); }
 static double fold(double *p, int n) { return n ? (p[n] = squash(p[n] + p[n - 1]), p[0] * squash(fold(p, n - 1))) : p[1]; }
@@ -65,7 +65,8 @@ impl Generator {
     }
 
     fn body(mut self) -> String {
-        let other = self.pick(&["stack", "shared", "heap + 12"]);
+        let other =
+            self.pick(&["stack", "shared", "heap + 12", "(lasting = lasting ?: malloc(96))"]);
         let (before, turns, inside) = (self.statement(), 2 + self.below(3), self.block(3));
         format!(
             "double stack[12], *heap = malloc(2 * n * sizeof *heap), s = x[0], t = x[1];

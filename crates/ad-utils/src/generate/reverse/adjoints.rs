@@ -10,14 +10,16 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Shape;
 use crate::Result;
 use crate::analysis::layout::holds_float;
-use crate::analysis::{Kind, is_bitwise};
+use crate::analysis::{Kind, Span, is_bitwise};
 use crate::generate::calls::{call_rule, misfit};
 use crate::generate::copies::Transfer;
 use crate::generate::relaxed;
 use crate::generate::stores::Stored;
 use crate::generate::sweep::Sweep;
+use crate::generate::table::zeroed;
 use crate::known::Callee;
 use crate::rules::Arithmetic;
+use crate::runtime::call_c;
 
 /// The reverse of one forward block.
 pub(super) struct Reversed<'m> {
@@ -165,9 +167,10 @@ impl<'a, 'm> Adjoints<'a, 'm> {
                 }
                 InstKind::AtomicRmw {
                     op: op @ (RmwOp::FAdd | RmwOp::FSub), ptr, value, ..
-                } if cx.facts.is_active(value) && cx.facts.has_shadow_address(ptr) => {
-                    let adjoint = b.load(value.ty(), sweep.shadow(b, ptr, lane));
-                    let adjoint = b.select(sweep.is_bare(b, ptr), value.ty().zero(), adjoint);
+                } if cx.facts.is_active(value) && cx.facts.has_derivatives(ptr) => {
+                    let ty = value.ty();
+                    let adjoint = sweep.with_place(b, ptr, ty, lane, |place| b.load(ty, place));
+                    let adjoint = b.select(sweep.is_constant_memory(b, ptr), ty.zero(), adjoint);
                     self.add(
                         b,
                         value,
@@ -209,12 +212,13 @@ impl<'a, 'm> Adjoints<'a, 'm> {
             }
         };
         match inst.kind() {
-            InstKind::Load { ty, ptr, access } if cx.facts.has_shadow_address(ptr) => {
-                let place = sweep.shadow_place(b, ptr, ty, lane);
-                let old = b.load_with(ty, place, Access::aligned(access.align));
-                sweep.label(old.as_inst(), inst, ptr);
-                let sum = cx.add(b, old, adjoint, &cx.facts.memory.layout(*inst));
-                sweep.write_shadow(b, inst, ptr, place, sum, access);
+            InstKind::Load { ty, ptr, access } if cx.facts.has_derivatives(ptr) => {
+                sweep.with_place(b, ptr, ty, lane, |place| {
+                    let old = b.load_with(ty, place, Access::aligned(access.align));
+                    sweep.label(old.as_inst(), inst, ptr);
+                    let sum = cx.add(b, old, adjoint, &cx.facts.memory.layout(*inst));
+                    sweep.write_shadow(b, inst, ptr, place, sum, access);
+                });
             }
             InstKind::Select { cond, then, otherwise } => {
                 give(then, &|| b.select(cond, adjoint, zero));
@@ -301,22 +305,23 @@ impl<'a, 'm> Adjoints<'a, 'm> {
             Stored::Constant => None,
             _ => return,
         };
-        let place = sweep.shadow_place(b, ptr, ty, lane);
-        let rest = layout.map_or(ty.zero(), |layout| {
-            let old = b.load_with(ty, place, Access::aligned(access.align));
-            sweep.label(old.as_inst(), inst, ptr);
-            if cx.facts.is_active(value) && !cx.facts.cut.contains(&inst) {
-                let bare = sweep.is_bare(b, ptr);
-                self.add(
-                    b,
-                    value,
-                    lane,
-                    if bare.is_zero() { old } else { b.select(bare, ty.zero(), old) },
-                );
-            }
-            cx.without_floats(b, old, &layout)
+        sweep.with_place(b, ptr, ty, lane, |place| {
+            let rest = layout.map_or(ty.zero(), |layout| {
+                let old = b.load_with(ty, place, Access::aligned(access.align));
+                sweep.label(old.as_inst(), inst, ptr);
+                if cx.facts.is_active(value) && !cx.facts.cut.contains(&inst) {
+                    let bare = sweep.is_constant_memory(b, ptr);
+                    self.add(
+                        b,
+                        value,
+                        lane,
+                        if bare.is_zero() { old } else { b.select(bare, ty.zero(), old) },
+                    );
+                }
+                cx.without_floats(b, old, &layout)
+            });
+            sweep.write_shadow(b, inst, ptr, place, rest, access);
         });
-        sweep.write_shadow(b, inst, ptr, place, rest, access);
     }
 
     fn copy(&mut self, b: &Builder<'m>, call: Inst<'m>) {
@@ -326,6 +331,10 @@ impl<'a, 'm> Adjoints<'a, 'm> {
         let span = cx.facts.span(&[dest, source], args[2]);
         let cleared = cx.bytes_of(&span, |kind| !matches!(kind, Kind::Pointer | Kind::Integer));
         for (lane, &len) in lengths.iter().enumerate().filter(|_| !cleared.is_empty()) {
+            if cx.facts.is_mapped(dest) || cx.facts.is_mapped(source) {
+                self.copy_by_address(b, call, &span, len, lane);
+                continue;
+            }
             let (to, from) = (sweep.shadow(b, dest, lane), sweep.shadow(b, source, lane));
             let bare = if sweep.copies_shadow(call) {
                 sweep.is_bare(b, source)
@@ -341,6 +350,28 @@ impl<'a, 'm> Adjoints<'a, 'm> {
                 cx.transfer(b, Transfer::Clear, &cleared, [to, to, b.select(bare, len, 0)], false);
             }
         }
+    }
+
+    /// The two ends may overlap in the table, so the adjoints wait in a block of their own.
+    fn copy_by_address(
+        &self,
+        b: &Builder<'m>,
+        call: Inst<'m>,
+        span: &Span,
+        len: Value<'m>,
+        lane: usize,
+    ) {
+        let (sweep, cx, args) = (self.sweep, self.sweep.cx, call.args());
+        let hand_over = |from, to, len| {
+            cx.transfer(b, Transfer::Return, &cx.floats_of(span), [from, to, len], false);
+        };
+        let held = zeroed(b, b.convert_unsigned(len, cx.module.i64()));
+        sweep.with_shadow(b, (args[0], len), lane, true, |dest| hand_over(dest, held, len));
+        if sweep.copies_shadow(call) {
+            let len = b.select(sweep.is_constant_memory(b, args[1]), 0, len);
+            sweep.with_shadow(b, (args[1], len), lane, true, |source| hand_over(held, source, len));
+        }
+        call_c(b, "free", cx.module.void(), &[held]);
     }
 
     fn seed(&mut self, b: &Builder<'m>, call: Inst<'m>, lane: usize) -> Value<'m> {
