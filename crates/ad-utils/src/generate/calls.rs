@@ -87,7 +87,7 @@ impl<'m> Sweep<'_, 'm> {
                 let len = if is_calloc { b.mul(args[0], args[1]) } else { args[0] };
                 let len = b.select(b.eq(*call, call.ty().zero()), 0, len);
                 for lane in lanes {
-                    self.with_shadow(b, (*call, len), lane, true, |at| b.memset(at, 0, len, 1));
+                    self.with_bytes(b, (*call, len), lane, true, |at| b.memset(at, 0, len, 1));
                 }
                 return Ok(());
             }
@@ -169,12 +169,12 @@ impl<'m> Sweep<'_, 'm> {
                     cx.transfer(b, Transfer::Clear, &cleared, [to, to, len], false);
                 }
             };
-            self.with_shadow(b, (dest, len), lane, true, |to| {
+            self.with_bytes(b, (dest, len), lane, true, |to| {
                 // What a `memset` wrote is copied from where it wrote it.
                 if !is_copy {
                     return copy(to, dest);
                 }
-                self.with_shadow(b, (source, len), lane, false, |from| copy(to, from));
+                self.with_bytes(b, (source, len), lane, false, |from| copy(to, from));
                 if cx.facts.is_mapped(source) {
                     cx.transfer(b, Transfer::Complete, &kept, [to, dest, len], false);
                 }

@@ -149,7 +149,7 @@ impl<'a, 'm> Sweep<'a, 'm> {
     }
 
     /// Calls `body` with the address of the shadow of `len` bytes, which may be in the table.
-    pub(super) fn with_shadow<T>(
+    pub(super) fn with_bytes<T>(
         &self,
         b: &Builder<'m>,
         (pointer, len): (Value<'m>, Value<'m>),
@@ -179,7 +179,7 @@ impl<'a, 'm> Sweep<'a, 'm> {
             return body(self.shadow_place(b, pointer, ty, lane));
         }
         let len = self.cx.module.i64().const_int(ty.store_size());
-        self.with_shadow(b, (pointer, len), lane, true, body)
+        self.with_bytes(b, (pointer, len), lane, true, body)
     }
 
     /// Where to write a `ty` in a pointer's shadow: in a dummy, if it turns out to have none.

@@ -366,10 +366,10 @@ impl<'a, 'm> Adjoints<'a, 'm> {
             cx.transfer(b, Transfer::Return, &cx.floats_of(span), [from, to, len], false);
         };
         let held = zeroed(b, b.convert_unsigned(len, cx.module.i64()));
-        sweep.with_shadow(b, (args[0], len), lane, true, |dest| hand_over(dest, held, len));
+        sweep.with_bytes(b, (args[0], len), lane, true, |dest| hand_over(dest, held, len));
         if sweep.copies_shadow(call) {
             let len = b.select(sweep.is_constant_memory(b, args[1]), 0, len);
-            sweep.with_shadow(b, (args[1], len), lane, true, |source| hand_over(held, source, len));
+            sweep.with_bytes(b, (args[1], len), lane, true, |source| hand_over(held, source, len));
         }
         call_c(b, "free", cx.module.void(), &[held]);
     }
