@@ -25,6 +25,7 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod batch_sums;
 mod emit;
 mod entry;
 mod ids;
@@ -108,6 +109,7 @@ pub fn vectorize(module: &mut Module, options: &Options) -> Result<Vectorized> {
     let mut remarks = Vec::new();
     let kernel = module.kernel()?;
     let width = width::choose(kernel, options, has_sub_groups, &mut remarks);
+    batch_sums::batch_sums(kernel, width.lanes);
     let mut layout = layout::place_variables(kernel, width)?;
     ids::lower(kernel, width, &layout);
     let split = regions::split(kernel);

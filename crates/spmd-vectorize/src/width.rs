@@ -129,6 +129,7 @@ impl<'m> Cost<'m> {
                 cost.vector += vector_runs * operations * OPERATION * 2.0 / f64::from(lanes);
                 if let InstKind::Load { ptr, .. } | InstKind::Store { ptr, .. } = inst.kind()
                     && uniformity.shape(ptr).stride().is_none_or(|stride| stride.step.abs() > 64)
+                    && !is_shared_place_in_private(ptr, uniformity)
                 {
                     cost.vector += vector_runs * SCATTERED_ACCESS;
                     if vector_runs > heaviest {
@@ -139,6 +140,16 @@ impl<'m> Cost<'m> {
         }
         cost
     }
+}
+
+/// Whether all lanes name the same element of a private array, whose lanes will lie side by side.
+fn is_shared_place_in_private<'m>(mut ptr: Value<'m>, uniformity: &Uniformity<'m>) -> bool {
+    while let Some(InstKind::Gep { base, indices, .. }) = ptr.operation()
+        && indices.into_iter().all(|index| uniformity.shape(index) == Shape::Uniform)
+    {
+        ptr = base;
+    }
+    matches!(ptr.operation(), Some(InstKind::Alloca { .. }))
 }
 
 /// Whether only an unlikely edge leads to the block, as to the report of a failed check.

@@ -175,7 +175,7 @@ impl Executable for CpuKernel {
         // SAFETY: the variant was compiled for this grid and for the frame's signature, and all
         // three outlive the run. The caller vouches for what the kernel itself does.
         unsafe { self.cpu.workers.run(call, tiling.groups(), geometry.items(), &self.cost) }?;
-        tiles.merge(&mut args, &self.spare_tiles);
+        tiles.merge(&mut args, &self.spare_tiles, &self.cpu.workers);
         let elapsed = start.elapsed();
         frame.finish(description, &self.cpu.printer)?;
         Ok(Event::finished(elapsed))

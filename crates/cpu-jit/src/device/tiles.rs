@@ -7,10 +7,17 @@ use std::sync::{Mutex, PoisonError};
 use bytemuck::Pod;
 use ir_core::abi::{DeviceError, HostArg, HostArgs, ScalarType, Tile};
 
+use rayon::prelude::*;
+
+use super::dispatch::Workers;
 use super::memory::Block;
 
 /// Fewer threads are used if their copies would take more than this.
 const MAX_BYTES: usize = 512 << 20;
+/// A thread mostly adds to a small part of its copy, so the pages that are still zero are skipped.
+const PAGE: usize = 4096;
+/// The bytes of a buffer that one thread adds up at a time.
+const STRIPE: usize = 256 << 10;
 
 /// Copies from earlier launches, all zero again. Mapping new pages costs more than a small launch.
 #[derive(Default)]
@@ -78,16 +85,34 @@ impl Tiles {
     }
 
     /// Adds the copies to their buffers.
-    pub(super) fn merge(self, args: &mut HostArgs<'_>, spare: &SpareTiles) {
-        let merge = |mut copy: ThreadCopy| {
-            let buffer = &mut args.regions[copy.region].bytes_mut()?[copy.bytes];
-            match copy.tile.element {
-                ScalarType::F64 => drain_into::<f64>(buffer, &mut copy.block),
-                _ => drain_into::<f32>(buffer, &mut copy.block),
+    pub(super) fn merge(mut self, args: &mut HostArgs<'_>, spare: &SpareTiles, workers: &Workers) {
+        for copies in self.copies.chunk_by_mut(|a, b| a.tile == b.tile) {
+            let (element, bytes) = (copies[0].tile.element, copies[0].bytes.clone());
+            let Some(region) = args.regions[copies[0].region].bytes_mut() else { continue };
+            let mut stripes: Vec<_> =
+                region[bytes].chunks_mut(STRIPE).map(|stripe| (stripe, Vec::new())).collect();
+            for copy in copies {
+                let parts = stripes.iter_mut().zip(copy.block.chunks_mut(STRIPE));
+                parts.for_each(|((_, tiles), part)| tiles.push(part));
             }
-            Some(copy.block)
-        };
-        let blocks = self.copies.into_iter().filter_map(merge).collect();
+            let merge = |(stripe, tiles): (&mut [u8], Vec<&mut [u8]>)| {
+                for tile in tiles {
+                    let pages = stripe.chunks_mut(PAGE).zip(tile.chunks_mut(PAGE));
+                    for (target, page) in pages.filter(|(_, page)| **page != [0; PAGE]) {
+                        match element {
+                            ScalarType::F64 => drain_into::<f64>(target, page),
+                            _ => drain_into::<f32>(target, page),
+                        }
+                    }
+                }
+            };
+            match workers {
+                _ if stripes.len() == 1 => stripes.into_iter().for_each(merge),
+                Workers::Current => stripes.into_par_iter().for_each(merge),
+                Workers::Pool(pool) => pool.install(|| stripes.into_par_iter().for_each(merge)),
+            }
+        }
+        let blocks = self.copies.into_iter().map(|copy| copy.block).collect();
         *spare.0.lock().unwrap_or_else(PoisonError::into_inner) = blocks;
     }
 }
@@ -96,13 +121,13 @@ impl Tiles {
 /// since they may be a struct's integers.
 fn drain_into<T: Pod + AddAssign + PartialEq>(buffer: &mut [u8], tile: &mut [u8]) {
     for (target, source) in
-        buffer.chunks_exact_mut(size_of::<T>()).zip(tile.chunks_exact_mut(size_of::<T>()))
+        buffer.chunks_exact_mut(size_of::<T>()).zip(tile.chunks_exact(size_of::<T>()))
     {
         let (old, term): (T, T) =
             (bytemuck::pod_read_unaligned(target), bytemuck::pod_read_unaligned(source));
         let mut sum = old;
         sum += term;
         target.copy_from_slice(bytemuck::bytes_of(&if term == T::zeroed() { old } else { sum }));
-        source.fill(0);
     }
+    tile.fill(0);
 }

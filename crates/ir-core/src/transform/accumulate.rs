@@ -10,7 +10,7 @@
 use std::collections::BTreeMap;
 
 use kernel_abi::{ScalarType, Tile};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::inline_all;
 use crate::analysis::{Shape, Uniformity};
@@ -30,7 +30,7 @@ pub enum Accumulation {
     /// Atomics, which are worth saving by a sub-group's reduction.
     SubGroups,
     /// A copy of a buffer for each thread, which runs whole work-groups. The additions to it are
-    /// atomics of [`Scope::WorkGroup`].
+    /// atomics of [`Scope::WorkItem`], and may happen at any later time.
     Tiles,
 }
 
@@ -41,12 +41,12 @@ pub fn lower_accumulate(module: &mut Module, how: Accumulation) -> Result<Vec<Ti
     }
     inline_all(module)?;
     let (kernel, calls) = (module.kernel()?, calls(module));
-    let shapes =
-        (how == Accumulation::SubGroups).then(|| Uniformity::new(kernel, Uniformity::along_x));
-    let is_uniform = |call: &Inst<'_>| {
-        shapes.as_ref().is_some_and(|shapes| shapes.shape(call.args()[0]) == Shape::Uniform)
-    };
-    let uniform: FxHashSet<_> = calls.iter().copied().filter(is_uniform).collect();
+    let sharing =
+        if how == Accumulation::SubGroups { sharing(kernel, &calls) } else { FxHashMap::default() };
+    // Tiles serve any range, where a plain addition's guess about the rows may fail.
+    let has_rows = module.ops().iter().any(|(_, op)| {
+        matches!(op, Op::WorkItem(WorkItem::GlobalId | WorkItem::GroupId, Axis::Y | Axis::Z))
+    });
 
     let buffers: BTreeMap<_, _> = (0..)
         .zip(kernel.params())
@@ -58,13 +58,16 @@ pub fn lower_accumulate(module: &mut Module, how: Accumulation) -> Result<Vec<Ti
     let is_all_known = calls.iter().all(|call| known.contains(call) || is_local(call));
     let mut tiles = Vec::new();
     for (&param, buffer) in &buffers {
-        if let Some(stride) = buffer.own_stride().filter(|_| is_all_known) {
+        let tile = buffer.tile_type().filter(|_| how == Accumulation::Tiles);
+        if let Some(own) =
+            buffer.own_part().filter(|_| is_all_known && !(has_rows && tile.is_some()))
+        {
             let others =
                 buffers.values().map(|other| other.param).filter(|&other| other != buffer.param);
-            let is_alone = is_alone(kernel, buffer.param, stride, others);
+            let is_alone = is_alone(kernel, buffer.param, own, others);
             buffer.calls.iter().for_each(|&call| add_if_alone(call, is_alone));
-        } else if let Some(element) = buffer.tile_type().filter(|_| how == Accumulation::Tiles) {
-            buffer.calls.iter().for_each(|&call| add_atomically(call, Scope::WorkGroup, false));
+        } else if let Some(element) = tile {
+            buffer.calls.iter().for_each(|&call| add_atomically(call, Scope::WorkItem, None));
             tiles.push(Tile { param, element });
         }
     }
@@ -72,7 +75,7 @@ pub fn lower_accumulate(module: &mut Module, how: Accumulation) -> Result<Vec<Ti
         add_atomically(
             call,
             if is_local(&call) { Scope::WorkGroup } else { Scope::Device },
-            uniform.contains(&call),
+            sharing.get(&call).copied(),
         );
     }
     super::remove_unused_symbols(module);
@@ -81,6 +84,28 @@ pub fn lower_accumulate(module: &mut Module, how: Accumulation) -> Result<Vec<Ti
 
 fn calls(module: &Module) -> Vec<Inst<'_>> {
     module.ops().into_iter().filter(|&(_, op)| op == Op::Accumulate).map(|(call, _)| call).collect()
+}
+
+/// Among which work-items of a group an address is the same.
+#[derive(Clone, Copy)]
+enum Sharing {
+    Group,
+    /// Those of one row along x. A sub-group may span several.
+    Row,
+}
+
+fn sharing<'m>(kernel: Function<'m>, calls: &[Inst<'m>]) -> FxHashMap<Inst<'m>, Sharing> {
+    let in_row = Uniformity::new(kernel, Uniformity::along_x);
+    let in_group = Uniformity::new(kernel, |value| match value.as_inst()?.op()? {
+        Op::WorkItem(WorkItem::GlobalId | WorkItem::LocalId, _) => Some(Shape::Varying),
+        _ => Uniformity::along_x(value),
+    });
+    let of = |&call: &Inst<'m>| {
+        let both = [(&in_group, Sharing::Group), (&in_row, Sharing::Row)];
+        let found = both.iter().find(|(shapes, _)| shapes.shape(call.args()[0]) == Shape::Uniform);
+        Some((call, found?.1))
+    };
+    calls.iter().filter_map(of).collect()
 }
 
 /// A buffer that is accumulated into, through pointers that point nowhere else.
@@ -112,14 +137,16 @@ impl<'m> Buffer<'m> {
         Some(this).filter(|this| !this.calls.is_empty())
     }
 
-    /// The bytes that each work-item has to itself, if it adds to no others.
-    fn own_stride(&self) -> Option<u64> {
-        let stride_of = |call: &Inst<'m>| {
-            let (stride, offset) = line(call.args()[0], 0)?;
-            (offset + call.args()[1].ty().size() <= stride).then_some(stride)
+    /// Where each work-item's own bytes start, if it adds to no others.
+    fn own_part(&self) -> Option<Line<'m>> {
+        let part_of = |call: &Inst<'m>| {
+            let line = Line::of(call.args()[0], 0)?;
+            let is_own = line.start + call.args()[1].ty().size() <= line.per_x
+                && line.rows.is_none_or(|(_, per_cell)| per_cell == line.per_x);
+            is_own.then_some(Line { start: 0, ..line })
         };
-        let first = stride_of(&self.calls[0])?;
-        self.calls.iter().all(|call| stride_of(call) == Some(first)).then_some(first)
+        let first = part_of(&self.calls[0])?;
+        self.calls.iter().all(|call| part_of(call) == Some(first)).then_some(first)
     }
 
     fn tile_type(&self) -> Option<ScalarType> {
@@ -139,60 +166,128 @@ fn is_only_masked(address: Inst<'_>) -> bool {
     address.inst_users().iter().all(masks)
 }
 
-/// `value`, or an address's offset in its buffer, as `slope * x + start` of the global id `x`.
+/// An integer, or an address's offset in its buffer, in terms of the global ids `x` and `y`.
 /// Nothing is negative, so no part wraps around as long as the whole is below 2³¹.
-fn line(value: Value<'_>, depth: u32) -> Option<(u64, u64)> {
-    let small = |number: u64| (number < 1 << 31).then_some(number);
-    let sum = |a: (u64, u64), b: (u64, u64)| Some((small(a.0 + b.0)?, small(a.1 + b.1)?));
-    let scaled = |a: (u64, u64), by: u64| {
-        Some((small(a.0 * small(by)?)?, small(a.1 * by)?)).filter(|_| by > 0)
-    };
-    let of = |operand| line(operand, depth + 1).filter(|_| depth < 8);
-    if let Some(constant) = value.const_i64() {
-        return Some((0, small(constant.cast_unsigned())?));
-    } else if value.is_param() {
-        return value.ty().is_pointer().then_some((0, 0));
-    }
-    let inst = value
-        .as_inst()
-        .filter(|inst| depth <= 8 && (inst.ty().is_pointer() || inst.ty().scalar_bits() >= 32))?;
-    if let Some((base, terms)) = inst.address_terms() {
-        return terms.into_iter().try_fold(of(base)?, |total, (index, bytes)| {
-            sum(total, scaled(of(index)?, bytes.cast_unsigned())?)
-        });
-    }
-    match inst.kind() {
-        _ if inst.op() == Some(Op::WorkItem(WorkItem::GlobalId, Axis::X)) => Some((1, 0)),
-        InstKind::Cast {
-            op: CastOp::Trunc | CastOp::SExt | CastOp::ZExt | CastOp::AddrSpaceCast,
-            value,
-            ..
-        } => of(value),
-        InstKind::Binary { op: BinaryOp::Add, lhs, rhs } => sum(of(lhs)?, of(rhs)?),
-        InstKind::Binary { op: BinaryOp::Shl, lhs, rhs } => {
-            scaled(of(lhs)?, 1 << rhs.const_u64().filter(|&by| by < 31)?)
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Line<'m> {
+    start: u64,
+    per_x: u64,
+    /// A width and a factor, which stand for `y * width * factor`.
+    rows: Option<(Width<'m>, u64)>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Width<'m> {
+    Param(Value<'m>),
+    OfRange,
+}
+
+impl<'m> Line<'m> {
+    fn of(value: Value<'m>, depth: u32) -> Option<Self> {
+        let of = |operand| Self::of(operand, depth + 1).filter(|_| depth < 8);
+        let value = uncast(value);
+        if let Some(constant) = value.const_i64() {
+            return Some(Self { start: small(constant.cast_unsigned())?, ..Self::default() });
+        } else if value.is_param() {
+            return value.ty().is_pointer().then(Self::default);
         }
-        InstKind::Binary { op: BinaryOp::Mul, lhs, rhs } => match (of(lhs)?, of(rhs)?) {
-            (line, (0, by)) | ((0, by), line) => scaled(line, by),
+        let inst = value.as_inst().filter(|inst| {
+            depth <= 8 && (inst.ty().is_pointer() || inst.ty().scalar_bits() >= 32)
+        })?;
+        if let Some((base, terms)) = inst.address_terms() {
+            return terms.into_iter().try_fold(of(base)?, |total, (index, bytes)| {
+                total.plus(of(index)?.times(bytes.cast_unsigned())?)
+            });
+        }
+        match inst.kind() {
+            _ if asks(value, WorkItem::GlobalId, Axis::X) => {
+                Some(Self { per_x: 1, ..Self::default() })
+            }
+            InstKind::Binary { op: BinaryOp::Add, lhs, rhs } => of(lhs)?.plus(of(rhs)?),
+            InstKind::Binary { op: BinaryOp::Shl, lhs, rhs } => {
+                of(lhs)?.times(1 << rhs.const_u64().filter(|&by| by < 31)?)
+            }
+            InstKind::Binary { op: BinaryOp::Mul, lhs, rhs } => {
+                [(lhs, rhs), (rhs, lhs)].into_iter().find_map(|(factor, by)| match by.const_u64() {
+                    Some(by) => of(factor)?.times(by),
+                    None => Self::rows(uncast(factor), uncast(by)),
+                })
+            }
             _ => None,
-        },
-        _ => None,
+        }
+    }
+
+    fn rows(y: Value<'m>, width: Value<'m>) -> Option<Self> {
+        let width = if asks(width, WorkItem::GlobalSize, Axis::X) {
+            Width::OfRange
+        } else {
+            Width::Param(Some(width).filter(|width| width.is_param())?)
+        };
+        asks(y, WorkItem::GlobalId, Axis::Y)
+            .then(|| Self { rows: Some((width, 1)), ..Self::default() })
+    }
+
+    fn plus(self, other: Self) -> Option<Self> {
+        let (start, per_x) = (small(self.start + other.start)?, small(self.per_x + other.per_x)?);
+        let rows = self.rows.or(other.rows);
+        self.rows.and(other.rows).is_none().then_some(Self { start, per_x, rows })
+    }
+
+    fn times(self, by: u64) -> Option<Self> {
+        let scale = |number: u64| small(number * small(by).filter(|&by| by > 0)?);
+        let rows = match self.rows {
+            Some((width, factor)) => Some((width, scale(factor)?)),
+            None => None,
+        };
+        Some(Self { start: scale(self.start)?, per_x: scale(self.per_x)?, rows })
     }
 }
 
-/// Emits whether this launch gives each work-item its own x, and `param` its own buffer.
+fn small(number: u64) -> Option<u64> {
+    (number < 1 << 31).then_some(number)
+}
+
+fn asks(value: Value<'_>, query: WorkItem, axis: Axis) -> bool {
+    value.as_inst().and_then(Inst::op) == Some(Op::WorkItem(query, axis))
+}
+
+/// `value` before the casts that change no address, and no number below 2³¹.
+fn uncast(mut value: Value<'_>) -> Value<'_> {
+    use CastOp::*;
+    while let Some(InstKind::Cast { op: Trunc | SExt | ZExt | AddrSpaceCast, value: from, to }) =
+        value.operation()
+        && [from.ty(), to].iter().all(|ty| ty.is_pointer() || ty.scalar_bits() >= 32)
+    {
+        value = from;
+    }
+    value
+}
+
+/// Emits whether this launch gives each work-item its `own` part, and `param` its own buffer.
 fn is_alone<'m>(
     kernel: Function<'m>,
     param: Value<'m>,
-    stride: u64,
+    own: Line<'m>,
     others: impl Iterator<Item = Value<'m>>,
 ) -> Value<'m> {
     let b = Builder::at_start(kernel.blocks()[0]);
-    let ask = |query, axis| b.op(Op::WorkItem(query, axis), &[]);
-    let rows = b.mul(ask(WorkItem::GlobalSize, Axis::Y), ask(WorkItem::GlobalSize, Axis::Z));
-    let end = b.add(ask(WorkItem::GlobalOffset, Axis::X), ask(WorkItem::GlobalSize, Axis::X));
-    let is_one_short_row = b.and(b.eq(rows, 1), b.ule(end, (1 << 31) / stride));
-    others.fold(is_one_short_row, |all, other| b.and(all, b.ne(param, other)))
+    let size = |axis| b.op(Op::WorkItem(WorkItem::GlobalSize, axis), &[]);
+    let end = |axis| b.add(b.op(Op::WorkItem(WorkItem::GlobalOffset, axis), &[]), size(axis));
+    let is_short = |cells| b.ule(cells, (1 << 31) / own.per_x);
+    let fits = match own.rows {
+        None => b.and(b.eq(size(Axis::Y), 1), is_short(end(Axis::X))),
+        Some((width, _)) => {
+            let width = match width {
+                Width::Param(width) => b.convert_unsigned(width, b.module().i64()),
+                Width::OfRange => size(Axis::X),
+            };
+            let lengths = [width, end(Axis::Y), b.mul(width, end(Axis::Y))];
+            lengths
+                .into_iter()
+                .fold(b.ule(end(Axis::X), width), |all, len| b.and(all, is_short(len)))
+        }
+    };
+    others.fold(b.and(fits, b.eq(size(Axis::Z), 1)), |all, other| b.and(all, b.ne(param, other)))
 }
 
 fn add_if_alone<'m>(call: Inst<'m>, is_alone: Value<'m>) {
@@ -213,18 +308,28 @@ fn add_if_alone<'m>(call: Inst<'m>, is_alone: Value<'m>) {
     call.erase();
 }
 
-fn add_atomically(call: Inst<'_>, scope: Scope, is_uniform: bool) {
+fn add_atomically(call: Inst<'_>, scope: Scope, sharing: Option<Sharing>) {
     let (b, args) = (Builder::before(call), call.args());
     let add = |value| {
-        _ = b.atomic_rmw(RmwOp::FAdd, args[0], value, Atomic { ordering: Ordering::Relaxed, scope })
+        b.atomic_rmw(RmwOp::FAdd, args[0], value, Atomic { ordering: Ordering::Relaxed, scope });
+        Vec::new()
     };
-    if is_uniform {
+    let add_sum = || {
         let reduce = |how, value| b.op(Op::Reduce(Group::Sub, how), &[value]);
         let (sum, lane) =
             (reduce(Combine::Add, args[1]), b.op(Op::SubGroup(SubGroupQuery::Lane), &[]));
-        b.when(b.eq(lane, reduce(Combine::UMin, lane)), || add(sum));
-    } else {
-        add(args[1]);
-    }
+        b.when(b.eq(lane, reduce(Combine::UMin, lane)), || drop(add(sum)));
+        Vec::new()
+    };
+    match sharing {
+        None => add(args[1]),
+        Some(Sharing::Group) => add_sum(),
+        Some(Sharing::Row) => {
+            let row = b.op(Op::WorkItem(WorkItem::LocalSize, Axis::X), &[]);
+            let lanes = b.op(Op::SubGroup(SubGroupQuery::MaxSize), &[]);
+            let is_in_one_row = b.eq(b.urem(b.trunc(row, lanes.ty()), lanes), 0);
+            b.if_else(is_in_one_row, add_sum, || add(args[1]))
+        }
+    };
     call.erase();
 }

@@ -1,8 +1,7 @@
 //! Loads and stores: one wide access where the lanes' addresses lie close together, and gathers
 //! and scatters where they do not.
 
-use ir_core::kernel::Combine;
-use ir_core::{Access, AddressSpace, Builder, CastOp, Inst, InstKind, RmwOp, Type, Value};
+use ir_core::{Access, AddressSpace, Builder, CastOp, Inst, InstKind, Type, Value};
 
 use super::wide::Affine;
 use super::{Emitter, Mask, Wide};
@@ -64,11 +63,11 @@ impl<'m> Window<'m> {
 /// An address as a uniform base plus one varying index times a scale.
 #[derive(Clone, Copy)]
 pub(super) struct Indexed<'m> {
-    base: Value<'m>,
+    pub(super) base: Value<'m>,
     /// A value of the scalar kernel, before any extension.
     pub(super) index: Value<'m>,
-    signed: bool,
-    scale: u64,
+    pub(super) signed: bool,
+    pub(super) scale: u64,
 }
 
 impl<'m> Indexed<'m> {
@@ -141,85 +140,7 @@ impl<'m> Emitter<'_, 'm> {
         }
     }
 
-    /// Emits a float addition whose result nobody uses as one update, where its addresses are all
-    /// the same or side by side.
-    pub(super) fn add_floats(&self, inst: Inst<'m>) -> Option<()> {
-        let InstKind::AtomicRmw { op: RmwOp::FAdd, ptr, value, access } = inst.kind() else {
-            return None;
-        };
-        let (b, ty, lanes) = (self.b, value.ty(), self.lanes);
-        if inst.is_used() || ty.is_vector() || access.volatile {
-            return None;
-        }
-        let add_once = |address| {
-            let sum = b.extract(self.reduce(Combine::Add, self.vector(value), lanes), 0);
-            self.scalar_copy(inst, &[address, sum]);
-            Vec::new()
-        };
-        let add_beside = |base, step| {
-            let affine = Affine { step, base, extended: [None; 2], doubt: None };
-            if let Some(window) = Window::new(ty, step, access.align, lanes) {
-                let old = self.load_window(affine, &window, 1, self.mask)[0];
-                self.store_window(affine, &window, vec![b.add(old, self.vector(value))], self.mask);
-            }
-            Vec::new()
-        };
-        let one_by_one = || {
-            self.per_lane(inst);
-            Vec::new()
-        };
-        let is_confined = super::atomic::is_confined(inst);
-        let fits =
-            |step| step == 0 || is_confined && Window::new(ty, step, access.align, lanes).is_some();
-        if let Some(affine) = self.stride_of(ptr) {
-            let add = || {
-                if affine.step == 0 {
-                    add_once(affine.base)
-                } else {
-                    add_beside(affine.base, affine.step)
-                }
-            };
-            match Some(affine).filter(|affine| fits(affine.step))?.doubt {
-                Some((holds, _)) => b.if_likely(holds, add, one_by_one),
-                None => add(),
-            };
-            return Some(());
-        }
-        // Clamped and looked-up indices are mostly one or the other too, which a test finds out.
-        let indexed = self.indexed(ptr)?;
-        let (index, last, step) =
-            (self.vector(indexed.index), self.mask.last(b), indexed.scale as i64);
-        let int = index.ty().scalar();
-        let own = b.extract(index, last);
-        let follow = |pattern| b.all(b.or(b.eq(index, pattern), b.not(self.mask.lanes)));
-        let same_or_else =
-            || b.if_else(follow(b.splat(own, lanes)), || add_once(indexed.at(b, own)), one_by_one);
-        let beside_or_else = || {
-            let first = b.sub(own, b.convert_unsigned(last, int));
-            let steps = index
-                .ty()
-                .const_aggregate(&Vec::from_iter((0..lanes).map(|lane| int.const_int(lane))));
-            // Far from the ends of the index's range, no lane's index has wrapped around.
-            let is_small = b.ult(own, i32::MAX as u32 - lanes);
-            let is_whole = b.and(is_small, if indexed.signed { is_small } else { b.ge(first, 0) });
-            let base = || {
-                b.offset_ptr(
-                    indexed.at(b, own),
-                    b.mul(b.convert_unsigned(last, b.module().i64()), -step),
-                )
-            };
-            let are_beside = b.and(is_whole, follow(b.add(b.splat(first, lanes), steps)));
-            b.if_likely(are_beside, || add_beside(base(), step), same_or_else)
-        };
-        if fits(step) && int.scalar_bits() >= 32 {
-            beside_or_else();
-        } else {
-            same_or_else();
-        }
-        Some(())
-    }
-
-    fn stride_of(&self, ptr: Value<'m>) -> Option<Affine<'m>> {
+    pub(super) fn stride_of(&self, ptr: Value<'m>) -> Option<Affine<'m>> {
         match self.wide(ptr) {
             Wide::Strided(affine) => Some(affine),
             Wide::Uniform(base) => Some(Affine { step: 0, base, extended: [None; 2], doubt: None }),

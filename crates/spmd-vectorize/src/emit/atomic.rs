@@ -64,7 +64,7 @@ impl<'m> Emitter<'_, 'm> {
 
 /// Whether an update need only be atomic within its work-group. That is one thread, so nothing can
 /// come between a load and a store.
-pub(super) fn is_confined(inst: Inst<'_>) -> bool {
+pub(crate) fn is_confined(inst: Inst<'_>) -> bool {
     let (InstKind::AtomicRmw { ptr, access, .. } | InstKind::CmpXchg { ptr, access, .. }) =
         inst.kind()
     else {

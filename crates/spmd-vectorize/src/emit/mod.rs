@@ -9,8 +9,10 @@ mod control;
 mod mask;
 mod per_lane;
 mod sub_group;
+mod sums;
 mod wide;
 
+pub(crate) use atomic::is_confined;
 use ir_core::analysis::{Shape, Uniformity};
 use ir_core::{Builder, Inst, InstKind, Op, Value};
 pub(crate) use mask::Mask;
