@@ -70,7 +70,12 @@ impl GpuKernel {
             Slot::Scratch => {
                 let groups: u64 = geometry.group_counts().iter().product();
                 let items = groups.saturating_mul(geometry.local.map(u64::from).iter().product());
-                gpu.allocate(hidden.scratch.bytes(groups, items).unwrap_or(u64::MAX))?
+                let value = |position: u32| match staged.args.get(position as usize)? {
+                    RawArg::Value(bytes) => Some(&bytes[..]),
+                    _ => None,
+                };
+                let size = hidden.scratch_size(geometry.global, value);
+                gpu.allocate(size.bytes(groups, items).unwrap_or(u64::MAX))?
             }
             Slot::PrintfBuffer => {
                 let table = self.description.printf.clone().unwrap_or_default();

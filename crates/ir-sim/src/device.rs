@@ -146,6 +146,7 @@ impl Sim {
         description.checked = true;
         description.sub_group_size = sub_group_size;
         description.hidden.scratch = module.scratch_size()?;
+        description.hidden.scratch_counts = entry.scratch_counts()?;
         description.hidden.fault_sites = module.fault_sites()?;
         let shared = program.map_or(&[][..], |program| &program.variables);
         Ok(SimKernel {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Fault, FaultSite, RangeValue};
+use crate::{Count, Fault, FaultSite, RangeValue};
 
 /// What a compiled kernel needs from its device, besides the arguments of its signature.
 ///
@@ -29,6 +29,9 @@ pub struct Hidden {
     pub range: Vec<RangeValue>,
     /// The size of [`Slot::Scratch`].
     pub scratch: ScratchSize,
+    /// Further bytes of it for each work-item, which depend on the launch.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub scratch_counts: Vec<Count>,
     /// The places where the kernel can fault, in the order of the words of [`Slot::FaultRecord`].
     pub fault_sites: Vec<FaultSite>,
     /// The buffers that the kernel adds to without regard for other threads. Only code for the CPU
@@ -38,6 +41,18 @@ pub struct Hidden {
 }
 
 impl Hidden {
+    /// The size of [`Slot::Scratch`] in a launch of this global size. `value` gives the bytes of
+    /// the argument at a position.
+    pub fn scratch_size<'a>(
+        &self,
+        global: [u64; 3],
+        value: impl Fn(u32) -> Option<&'a [u8]>,
+    ) -> ScratchSize {
+        let counts = self.scratch_counts.iter().map(|count| count.evaluate(global, &value));
+        let per_work_item = counts.fold(self.scratch.per_work_item, u64::saturating_add);
+        ScratchSize { per_work_item, ..self.scratch }
+    }
+
     /// The length of [`Slot::FaultRecord`], in `u64`s: one for each site, and a last one for site
     /// numbers that the table lacks.
     pub fn fault_record_words(&self) -> usize {
@@ -67,7 +82,7 @@ pub enum Slot {
     /// A pointer to [`Hidden::fault_record_words`] `u64`s, all zero at the start of each launch.
     /// A fault sets its site's word to `detail << 1 | 1`. [`Hidden::fault`] reads them.
     FaultRecord,
-    /// A pointer to [`ScratchSize::bytes`] bytes, all zero at the start of each launch.
+    /// A pointer to [`Hidden::scratch_size`] bytes, all zero at the start of each launch.
     Scratch,
     /// A pointer to the buffer that collects `printf`'s output.
     PrintfBuffer,

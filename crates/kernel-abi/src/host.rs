@@ -48,6 +48,15 @@ pub enum HostArg<'a> {
 }
 
 impl<'a> HostArgs<'a> {
+    /// The bytes of the argument at this position, if it is a value.
+    pub fn value(&self, position: u32) -> Option<&'a [u8]> {
+        if let HostArg::Value(bytes) = self.args.get(position as usize)? {
+            Some(bytes)
+        } else {
+            None
+        }
+    }
+
     /// Checks `args` against `signature`, and waits until no one else uses their buffers.
     pub fn bind(signature: &Signature, args: &'a mut [Arg<'_>]) -> Result<Self, DeviceError> {
         signature.check_args(args)?;

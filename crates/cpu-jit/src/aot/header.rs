@@ -1,7 +1,10 @@
 //! Writes a kernel's C header: the launcher that all kernels share, and a table and a typed
 //! function for this one.
 
-use ir_core::abi::{DataType, LaunchDescription, Limits, Param, ParamKind, ScalarType, Slot};
+use ir_core::abi::{
+    Count, CountInput, CountOp, DataType, LaunchDescription, Limits, Param, ParamKind, ScalarType,
+    Slot,
+};
 
 use super::Variant;
 use crate::Isa;
@@ -78,12 +81,15 @@ fn launcher(description: &LaunchDescription, code: &Code<'_>, assume: Assumption
     let flags: String =
         flags.iter().filter(|f| f.0).map(|(_, name)| format!(" | {name}")).collect();
     let scratch = hidden.scratch;
+    let counted = hidden.scratch_counts.iter().map(|count| c_count(count, &signature.params));
+    let per_item: Vec<_> =
+        std::iter::once(scratch.per_work_item.to_string()).chain(counted).collect();
     format!(
         "/* Runs the kernel, and returns when it has finished. */\n\
          static inline ks_status {stem}_launch({params}) {{\n    \
              static const ks_variant variants[] = {variants};\n    \
              static const char *const faults[] = {places};\n    \
-             static const ks_kernel kernel = {{\n        \
+             {storage}const ks_kernel kernel = {{\n        \
                  variants, {variant_count}, faults, {fault_count}, 0{flags},\n        \
                  {{{x}, {y}, {z}}}, {row_multiple}, {max_group}, {max_local}, {{{fixed}, {per_group}, {per_item}}},\n    \
              }};\n    \
@@ -102,8 +108,36 @@ fn launcher(description: &LaunchDescription, code: &Code<'_>, assume: Assumption
         max_local = limits.max_local_bytes,
         fixed = scratch.fixed,
         per_group = scratch.per_group,
-        per_item = scratch.per_work_item,
+        storage = if hidden.scratch_counts.is_empty() { "static " } else { "" },
+        per_item = per_item.join(" + "),
     )
+}
+
+/// A count as an expression in the launch function.
+fn c_count(count: &Count, params: &[Param]) -> String {
+    let names = names(params);
+    let input = |input| match input {
+        CountInput::Number(number) => format!("(uint64_t){number}"),
+        CountInput::GlobalSize(axis) => {
+            format!("ks_min(ks_max(launch->global[{}], 1), INT32_MAX)", axis as u8)
+        }
+        CountInput::Param(at) => {
+            let ty = match &params[at as usize].kind {
+                ParamKind::Value(ty) if ty.size() == Some(1) => "uint8_t",
+                ParamKind::Value(ty) if ty.size() == Some(2) => "uint16_t",
+                ParamKind::Value(ty) if ty.size() == Some(4) => "int32_t",
+                _ => "int64_t",
+            };
+            format!("ks_count(({ty}){})", names[at as usize])
+        }
+    };
+    count.fold(input, |op, left, right| match op {
+        CountOp::Add => format!("ks_count((int64_t)({left} + {right}))"),
+        CountOp::Subtract => format!("ks_count((int64_t){left} - (int64_t){right})"),
+        CountOp::Multiply => format!("ks_count((int64_t)({left} * {right}))"),
+        CountOp::Divide => format!("({left} / ks_max({right}, 1))"),
+        CountOp::Min => format!("ks_min({left}, {right})"),
+    })
 }
 
 /// The C function's parameters, and the `ks_arg` for each of the entry's slots.

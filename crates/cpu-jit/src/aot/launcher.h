@@ -79,6 +79,11 @@ enum { KS_BATCHES = 256, KS_MXCSR_FLUSH = 0x8040 };
 
 static inline uint64_t ks_min(uint64_t a, uint64_t b) { return a < b ? a : b; }
 
+/* The arithmetic of scratch sizes, which stays between 0 and INT32_MAX. */
+static inline uint64_t ks_count(int64_t n) { return n < 0 ? 0 : ks_min((uint64_t)n, INT32_MAX); }
+
+static inline uint64_t ks_max(uint64_t a, uint64_t b) { return a < b ? b : a; }
+
 static inline uint64_t ks_round(uint64_t bytes) {
     return (bytes + KS_ALIGN - 1) / KS_ALIGN * KS_ALIGN;
 }

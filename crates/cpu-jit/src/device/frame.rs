@@ -95,7 +95,8 @@ impl Frame {
                 Slot::Scratch => {
                     let items = tiling.grid.local_size.iter().product::<u64>();
                     let groups = tiling.groups();
-                    let bytes = hidden.scratch.bytes(groups, groups.saturating_mul(items));
+                    let size = hidden.scratch_size(tiling.grid.global_size, |at| args.value(at));
+                    let bytes = size.bytes(groups, groups.saturating_mul(items));
                     frame.add_block(slot, bytes.unwrap_or(u64::MAX))?
                 }
                 Slot::PrintfBuffer => {

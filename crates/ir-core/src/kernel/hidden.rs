@@ -2,15 +2,19 @@
 //!
 //! Each tuple of `!ks.fault_sites` is `(kind, message, file, line, column)`, followed for an access
 //! by `(name, element bytes, "bytes" or "param", number)`. Each tuple of `!ks.scratch` is
-//! `(fixed, per group, per work-item)`, and the launch gets their sum.
+//! `(fixed, per group, per work-item)`, and the launch gets their sum. The kernel's attribute
+//! `ks.scratch_counts` lists further bytes for each work-item, as [`Count`]s with commas between.
 
-use kernel_abi::{Extent, FaultKind, FaultObject, FaultSite, ScratchSize, Slot};
+use kernel_abi::{
+    Count, CountInput, CountOp, Extent, FaultKind, FaultObject, FaultSite, ScratchSize, Slot,
+};
 
 use super::WorkItem;
-use crate::{Axis, Builder, Error, Metadata, Module, Op, Result, SourceLoc, Value};
+use crate::{Axis, Builder, Error, Function, Metadata, Module, Op, Result, SourceLoc, Value};
 
 const SITES: &str = "ks.fault_sites";
 const SCRATCH: &str = "ks.scratch";
+const COUNTS: &str = "ks.scratch_counts";
 const KINDS: [(&str, FaultKind); 7] = [
     ("read", FaultKind::ReadOutOfBounds),
     ("write", FaultKind::WriteOutOfBounds),
@@ -72,7 +76,86 @@ impl Module {
     }
 }
 
+impl Function<'_> {
+    /// What [`Builder::reserve_counted_scratch`] has asked for in this kernel.
+    pub fn scratch_counts(self) -> Result<Vec<Count>> {
+        let params = self.params();
+        let is_sound = |input| match input {
+            CountInput::Param(position) => params.get(position as usize).is_some_and(|param| {
+                matches!(param.ty().kind(), crate::TypeKind::Int(8 | 16 | 32 | 64))
+            }),
+            _ => true,
+        };
+        let read = |text: &str| {
+            text.parse().ok().filter(|count: &Count| count.fold(is_sound, |_, a, b| a && b))
+        };
+        let text = self.attributes().string(COUNTS).unwrap_or_default();
+        let counts: Option<_> = text.split_terminator(',').map(read).collect();
+        counts.ok_or_else(|| Error::Invalid(format!("`{COUNTS}` is malformed")))
+    }
+
+    /// Like [`scratch_counts`](Self::scratch_counts), and leaves the kernel without any.
+    pub fn take_scratch_counts(self) -> Result<Vec<Count>> {
+        let counts = self.scratch_counts()?;
+        if !counts.is_empty() {
+            self.set_scratch_counts(&[]);
+        }
+        Ok(counts)
+    }
+
+    /// Replaces the kernel's [`scratch_counts`](Self::scratch_counts).
+    pub fn set_scratch_counts(self, counts: &[Count]) {
+        let texts: Vec<_> = counts.iter().map(Count::to_string).collect();
+        self.attributes().set_string(COUNTS, &texts.join(","));
+    }
+}
+
 impl<'m> Builder<'m> {
+    /// Like [`reserve_scratch`](Self::reserve_scratch), for so many `bytes` for each work-item as
+    /// the launch's arguments call for. The builder must be in the kernel itself.
+    #[track_caller]
+    pub fn reserve_counted_scratch(&self, bytes: Count) -> Value<'m> {
+        let (start, kernel) = (self.reserve_scratch(ScratchSize::default()), self.function());
+        let mut counts = kernel.scratch_counts().unwrap_or_default();
+        counts.push(bytes);
+        kernel.set_scratch_counts(&counts);
+        start
+    }
+
+    /// What `count` comes to in this launch, as an `i64`. The builder must be in the kernel itself.
+    #[track_caller]
+    pub fn count(&self, count: &Count) -> Value<'m> {
+        let (i64, params) = (self.module().i64(), self.function().params());
+        let clamp = |value: Value<'m>| match value.const_u64() {
+            Some(number) => i64.const_int(number.min(Count::MAX)),
+            None => self.umin(value, Count::MAX),
+        };
+        let input = |input| {
+            clamp(match input {
+                CountInput::Number(number) => i64.const_int(number),
+                CountInput::GlobalSize(axis) => {
+                    self.op(Op::WorkItem(WorkItem::GlobalSize, axis), &[])
+                }
+                CountInput::Param(position) => match params.get(position as usize) {
+                    Some(&short) if short.ty().size() < 4 => self.convert_unsigned(short, i64),
+                    Some(&signed) => self.max(self.convert_signed(signed, i64), 0),
+                    None => i64.zero(),
+                },
+            })
+        };
+        count.fold(input, |op, left, right| match op {
+            CountOp::Add => clamp(self.add(left, right)),
+            CountOp::Subtract => self.max(self.sub(left, right), 0),
+            CountOp::Multiply => clamp(self.mul(left, right)),
+            // GPUs take far longer over a division of 64 bits.
+            CountOp::Divide => {
+                let [left, right] = [left, right].map(|it| self.trunc(it, self.module().i32()));
+                self.zext(self.udiv(left, self.umax(right, 1)), i64)
+            }
+            CountOp::Min => self.umin(left, right),
+        })
+    }
+
     /// Asks for more scratch memory, and gives its address, a multiple of [`Slot::ALIGN`]. All
     /// work-items get the same address, and the memory starts each launch as zeros.
     #[track_caller]
@@ -89,17 +172,22 @@ impl<'m> Builder<'m> {
         self.offset_ptr(self.op(Op::Scratch, &[]), start)
     }
 
-    /// What `size` comes to in this launch, as an `i64`.
+    /// What `size` and the kernel's counts come to in this launch, as an `i64`.
     pub(crate) fn scratch_bytes(&self, size: ScratchSize) -> Value<'m> {
         let i64 = self.module().i64();
-        [(size.per_group, WorkItem::GroupCount), (size.per_work_item, WorkItem::GlobalSize)]
-            .into_iter()
-            .filter(|&(each, _)| each != 0)
-            .fold(i64.const_int(size.fixed), |sum, (each, query)| {
-                let times =
-                    |product, axis| self.mul(product, self.op(Op::WorkItem(query, axis), &[]));
-                self.add(sum, Axis::ALL.into_iter().fold(i64.const_int(each), times))
-            })
+        let counts = self.function().scratch_counts().unwrap_or_default();
+        let add = |sum, count| self.add(sum, self.count(count));
+        let per_work_item = counts.iter().fold(i64.const_int(size.per_work_item), add);
+        [
+            (i64.const_int(size.per_group), WorkItem::GroupCount),
+            (per_work_item, WorkItem::GlobalSize),
+        ]
+        .into_iter()
+        .filter(|(each, _)| !each.is_zero())
+        .fold(i64.const_int(size.fixed), |sum, (each, query)| {
+            let times = |product, axis| self.mul(product, self.op(Op::WorkItem(query, axis), &[]));
+            self.add(sum, Axis::ALL.into_iter().fold(each, times))
+        })
     }
 }
 

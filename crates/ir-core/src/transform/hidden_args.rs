@@ -36,6 +36,7 @@ pub fn lower_hidden_args(module: &mut Module) -> Result<Hidden> {
     }
     let mut hidden = Hidden::default();
     hidden.scratch = module.scratch_size()?;
+    hidden.scratch_counts = module.kernel()?.take_scratch_counts()?;
     hidden.fault_sites = module.fault_sites()?;
 
     let uses = module.ops().into_iter().filter(|&(_, op)| uses_slot(op));

@@ -30,7 +30,7 @@ impl<'k> Machine<'k> {
             machine.bind(slot, arg);
             machine.objects[slot.object as usize].writable &= !is_lent_for_reading;
         }
-        machine.allocate_scratch()?;
+        machine.allocate_scratch(args)?;
         machine.allocate_local_memory()?;
         machine.check_group_state()?;
         for object in machine.objects.iter().filter(|it| it.writable && it.size > 0) {
@@ -106,10 +106,11 @@ impl<'k> Machine<'k> {
         self.storages.push(Storage::holding(bytes));
     }
 
-    fn allocate_scratch(&mut self) -> Result<(), DeviceError> {
+    fn allocate_scratch(&mut self, args: &HostArgs<'_>) -> Result<(), DeviceError> {
         let groups = self.geometry.group_counts().iter().product();
-        let size = self.kernel.description.hidden.scratch.bytes(groups, self.geometry.items());
-        let bytes = size.unwrap_or(u64::MAX);
+        let hidden = &self.kernel.description.hidden;
+        let size = hidden.scratch_size(self.geometry.global, |position| args.value(position));
+        let bytes = size.bytes(groups, self.geometry.items()).unwrap_or(u64::MAX);
         let mut zeros = Vec::new();
         zeros.try_reserve_exact(bytes as usize).map_err(|_| DeviceError::OutOfMemory { bytes })?;
         zeros.resize(bytes as usize, 0);

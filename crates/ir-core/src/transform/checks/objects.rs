@@ -92,6 +92,7 @@ impl<'m> Objects<'m> {
         let scratch = module.ops().into_iter().filter(|&(_, op)| op == Op::Scratch);
         let scratch: Vec<_> = scratch.map(|(call, _)| call).collect();
         if !scratch.is_empty() {
+            kernel.scratch_counts()?;
             let address = prologue(kernel).op(Op::Scratch, &[]);
             scratch.into_iter().for_each(|call| call.replace_with(address));
             let object = Object::variable(address, "", module.i8(), kernel_abi::Slot::ALIGN);
