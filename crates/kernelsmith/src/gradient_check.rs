@@ -262,7 +262,8 @@ impl Floats {
             _ => None,
         };
         let passed = match arg {
-            Arg::Buffer { data_type, .. }
+            Arg::Value { data_type, .. }
+            | Arg::Buffer { data_type, .. }
             | Arg::Slice { data_type, .. }
             | Arg::SliceMut { data_type, .. } => data_type.as_ref().and_then(DataType::scalar),
             _ => None,

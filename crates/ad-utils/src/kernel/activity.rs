@@ -6,9 +6,11 @@ use ir_core::kernel::{ImageOp, Texel};
 use ir_core::{CastOp, Inst, InstKind, Op, RmwOp, Value};
 use rustc_hash::FxHashSet;
 
-use super::memory::{is_bulk, is_temporary, read_pointer, roots, written_pointer};
+use super::memory::{
+    is_bulk, is_temporary, passed_type, read_pointer, reads_integer_field, roots, written_pointer,
+};
 use super::shadows::Shadows;
-use super::{images, refusal};
+use super::{Direction, images, refusal};
 use crate::rules::Formula;
 use crate::{ErrorKind, Result};
 
@@ -32,6 +34,11 @@ impl<'m> Activity<'m> {
         let read = insts.iter().copied().filter_map(read_pointer).flat_map(roots).collect();
         let mut this = Self { read, ..Self::default() };
         for &param in shadows.of_param.keys() {
+            if shadows.direction != Direction::Forward
+                && passed_type(shadows.kernel, param).is_some()
+            {
+                require_only_read(param)?;
+            }
             if param.ty().is_pointer() {
                 this.objects.insert(param)
             } else {
@@ -117,7 +124,8 @@ impl<'m> Activity<'m> {
                 }
                 let holds_bits =
                     read.into_iter().flat_map(roots).any(|root| self.disguises.contains(&root));
-                (has_shadow && is_scalar_float, holds_bits || has_shadow && !is_scalar_float)
+                let may_be_float = has_shadow && !is_scalar_float && !reads_integer_field(inst);
+                (has_shadow && is_scalar_float, holds_bits || may_be_float)
             }
             InstKind::ExtractElement { vector, .. } if vector.is_param() => {
                 (self.is_active(vector), false)
@@ -235,6 +243,19 @@ fn require_traceable(inst: Inst<'_>) -> Result<()> {
         ));
     }
     Ok(())
+}
+
+/// The shadow of a struct that is passed by value is a buffer, which all work-items share.
+fn require_only_read(address: Value<'_>) -> Result<()> {
+    address.inst_users().into_iter().try_for_each(|user| match user.kind() {
+        InstKind::Gep { .. } | InstKind::Cast { .. } => require_only_read(*user),
+        InstKind::Load { .. } => Ok(()),
+        _ => {
+            let problem =
+                "an active struct that is passed by value can only be read, field by field";
+            Err(refusal(ErrorKind::NoShadow, user, problem, "pass it in a buffer of one element"))
+        }
+    })
 }
 
 fn disguised(inst: Inst<'_>) -> crate::Error {

@@ -1,15 +1,21 @@
 //! The rules for what work-items do together.
 
-use ir_core::kernel::{Combine, Group, SubGroupQuery, WorkItem};
-use ir_core::{Axis, Builder, Inst, Op, Value};
+use ir_core::kernel::{Combine, Group, SubGroupQuery, WorkItem, signature_of};
+use ir_core::{Access, Axis, Builder, Inst, InstKind, Op, Value};
+
+use super::memory::{add_local, local_barrier};
+
+/// No device has larger work-groups.
+pub(super) const MAX_GROUP_ITEMS: u64 = 1024;
 
 /// The tangent of the collective `call`, given its operand's. It uses only sums, broadcasts and
-/// shuffles of tangents.
+/// shuffles of tangents, and local memory, whose `accesses` it lists.
 pub(super) fn tangent<'m>(
     b: &Builder<'m>,
     op: Op,
     call: Inst<'m>,
     tangent: Value<'m>,
+    accesses: &mut Vec<Inst<'m>>,
 ) -> Option<Value<'m>> {
     use Combine::*;
     let (args, zero) = (call.args(), call.ty().zero());
@@ -23,23 +29,31 @@ pub(super) fn tangent<'m>(
             return Some(with(op, tangent));
         }
         Op::Broadcast(_) | Op::Shuffle => return Some(with(op, tangent)),
-        Op::ScanInclusive(Group::Sub, how @ (Min | Max))
-        | Op::ScanExclusive(Group::Sub, how @ (Min | Max)) => {
-            // The extreme so far is in the last lane that matched it.
-            let lane = linear_id(b, Group::Sub);
-            let leads = b.eq(x, b.op(Op::ScanInclusive(Group::Sub, how), &[x]));
-            let scan = if op == Op::ScanInclusive(Group::Sub, how) {
-                Op::ScanInclusive
-            } else {
-                Op::ScanExclusive
-            };
-            let source = b.op(scan(Group::Sub, Max), &[b.select(leads, lane, -1)]);
+        Op::ScanInclusive(group, how @ (Min | Max))
+        | Op::ScanExclusive(group, how @ (Min | Max)) => {
+            // The extreme so far is in the last work-item that matched it.
+            let id = linear_id(b, group);
+            let leads = b.eq(x, b.op(Op::ScanInclusive(group, how), &[x]));
+            let source = b.op(combining(op, Max), &[b.select(leads, id, -1)]);
             let exists = b.ge(source, 0);
-            return Some(b.select(
-                exists,
-                b.op(Op::Shuffle, &[tangent, b.select(exists, source, lane)]),
-                zero,
-            ));
+            let source = b.select(exists, source, id);
+            let fetched = match group {
+                Group::Sub => b.op(Op::Shuffle, &[tangent, source]),
+                Group::Work => fetch(b, tangent, source, accesses),
+            };
+            return Some(b.select(exists, fetched, zero));
+        }
+        // Where a factor is zero, only its own tangent counts, times the product of the others.
+        Op::ScanInclusive(_, Mul) | Op::ScanExclusive(_, Mul) => {
+            let (is_zero, scan) = (b.eq(x, 0.0), |how, value| b.op(combining(op, how), &[value]));
+            let factor = b.select(is_zero, 1.0, x);
+            let is_one_zero = b.eq(scan(Add, b.zext(is_zero, b.module().i32())), 1);
+            let of_others =
+                b.mul(scan(Add, b.select(is_zero, zero, b.div(tangent, factor))), result);
+            let others = b.select(is_one_zero, scan(Mul, factor), zero);
+            return Some(
+                b.add(of_others, b.mul(scan(Add, b.select(is_zero, tangent, zero)), others)),
+            );
         }
         Op::Reduce(group, how) => (group, how),
         Op::ClusteredReduce(how) => (Group::Sub, how),
@@ -61,11 +75,46 @@ pub(super) fn tangent<'m>(
             let (is_zero, int) = (b.eq(x, 0.0), b.module().i32());
             let factor = b.select(is_zero, 1.0, x);
             let other_zeros = b.sub(reduce(Add, b.zext(is_zero, int)), b.zext(is_zero, int));
-            b.mul(tangent, b.select(b.eq(other_zeros, 0), b.div(reduce(Mul, factor), factor), zero))
+            let if_zero = b.select(b.eq(other_zeros, 0), reduce(Mul, factor), zero);
+            b.mul(tangent, b.select(is_zero, if_zero, b.div(result, factor)))
         }
         _ => return None,
     };
     Some(reduce(Add, share))
+}
+
+/// The same kind of scan as `op`.
+fn combining(op: Op, how: Combine) -> Op {
+    match op {
+        Op::ScanInclusive(group, _) => Op::ScanInclusive(group, how),
+        Op::ScanExclusive(group, _) => Op::ScanExclusive(group, how),
+        other => other,
+    }
+}
+
+/// A shuffle across the work-group: the `value` of the work-item `source`.
+fn fetch<'m>(
+    b: &Builder<'m>,
+    value: Value<'m>,
+    source: Value<'m>,
+    accesses: &mut Vec<Inst<'m>>,
+) -> Value<'m> {
+    let (module, ty) = (b.module(), value.ty());
+    // Named after the kernel, so that a derivative's own array is not taken for its shadow.
+    let name = format!("{}.scan.f{}", b.function().name(), ty.scalar_bits());
+    let array = module.global(&name).unwrap_or_else(|| {
+        let size = signature_of(b.function()).ok().and_then(|it| it.required_group_size);
+        let items = size.map_or(MAX_GROUP_ITEMS, |size| size.map(u64::from).iter().product());
+        add_local(module, &name, ty.array(items))
+    });
+    local_barrier(b);
+    let own = b.element_ptr(ty, *array, linear_id(b, Group::Work));
+    let access = Access::aligned(ty.align());
+    accesses.extend(b.emit(&InstKind::Store { ptr: own, value, access }).as_inst());
+    local_barrier(b);
+    let fetched = b.load(ty, b.element_ptr(ty, *array, source));
+    accesses.extend(fetched.as_inst());
+    fetched
 }
 
 /// The adjoint of the operand of a linear collective, given its result's. `second` is its second
@@ -111,4 +160,13 @@ pub(super) fn linear_id<'m>(b: &Builder<'m>, group: Group) -> Value<'m> {
         b.add(b.mul(outer, ask(WorkItem::LocalSize, axis)), ask(WorkItem::LocalId, axis))
     };
     [Axis::Y, Axis::X].into_iter().fold(ask(WorkItem::LocalId, Axis::Z), inner)
+}
+
+/// The work-item's place among all, and their number.
+pub(super) fn place_in_range<'m>(b: &Builder<'m>) -> (Value<'m>, Value<'m>) {
+    let (i64, ask) = (b.module().i64(), |query, axis| b.op(Op::WorkItem(query, axis), &[]));
+    Axis::ALL.into_iter().fold((i64.zero(), i64.const_int(1)), |(item, items), axis| {
+        let id = b.sub(ask(WorkItem::GlobalId, axis), ask(WorkItem::GlobalOffset, axis));
+        (b.add(item, b.mul(id, items)), b.mul(items, ask(WorkItem::GlobalSize, axis)))
+    })
 }

@@ -6,11 +6,11 @@
 
 use ir_core::analysis::Cfg;
 use ir_core::kernel::signature_of;
-use ir_core::{AddressSpace, Builder, Flags, Inst, InstKind, Linkage, Op, Type, Value};
+use ir_core::{AddressSpace, Builder, Flags, Inst, InstKind, Op, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::activity::{Activity, formula};
-use super::memory::{is_bulk, is_in, roots};
+use super::memory::{add_local, is_bulk, is_in, passed_type, roots};
 use super::shadows::Shadows;
 use super::{Direction, collectives, images, refusal};
 use crate::rules::{Arithmetic, partial};
@@ -141,7 +141,13 @@ impl<'m> Linearizer<'_, 'm> {
                 images::tangent(b, vector, index, |value| self.tangent(value))
             }
             InstKind::Call { args, .. } => {
-                inst.op().and_then(|op| collectives::tangent(b, op, inst, self.tangent(args[0])))
+                let (operand, mut accesses) = (self.tangent(args[0]), Vec::new());
+                let tangent = inst
+                    .op()
+                    .and_then(|op| collectives::tangent(b, op, inst, operand, &mut accesses));
+                self.sinks.extend(accesses.iter().filter(|access| access.ty().is_void()));
+                self.sources.extend(accesses);
+                tangent
             }
             _ => None,
         };
@@ -252,14 +258,12 @@ impl<'m> Linearizer<'_, 'm> {
                 b.select(cond, self.address(then), self.address(otherwise))
             }
             (Some(alloca @ InstKind::Alloca { .. }), _) => b.emit(&alloca),
+            _ if pointer.as_inst().and_then(Inst::op) == Some(Op::Scratch) => {
+                self.copy_of_scratch(&b)
+            }
             (_, Some(global)) => {
-                let shadow = module.add_global(
-                    &format!("{}.shadow", global.name()),
-                    global.value_type(),
-                    AddressSpace::Local,
-                );
-                shadow.set_initializer(global.value_type().undef());
-                shadow.set_linkage(Linkage::Internal);
+                let name = format!("{}.shadow", global.name());
+                let shadow = add_local(module, &name, global.value_type());
                 shadow.set_align(global.align());
                 *shadow
             }
@@ -271,13 +275,20 @@ impl<'m> Linearizer<'_, 'm> {
 
     /// The shadow of a struct that is passed by value, once the kernel stores active values there.
     fn copy_of_struct(&self, b: &Builder<'m>, param: Value<'m>) -> Value<'m> {
-        let kernel = self.shadows.kernel;
-        let index = kernel.params().iter().position(|&other| other == param).unwrap_or(0);
-        let ty = kernel.attributes().of_param(index).ty("byval").unwrap_or(b.module().i8());
+        let ty = passed_type(self.shadows.kernel, param).unwrap_or(b.module().i8());
         let shadow = b.alloca(ty);
         if self.shadows.direction == Direction::Forward {
             b.memset(shadow, 0, ty.size(), ty.align());
         }
+        shadow
+    }
+
+    /// As much scratch memory again. It holds the tapes of a derivative that is differentiated.
+    fn copy_of_scratch(&self, b: &Builder<'m>) -> Value<'m> {
+        let kernel = self.shadows.kernel;
+        let counts = kernel.scratch_counts().unwrap_or_default();
+        let shadow = b.reserve_scratch(b.module().scratch_size().unwrap_or_default());
+        kernel.set_scratch_counts(&[&counts[..], &counts].concat());
         shadow
     }
 

@@ -25,18 +25,29 @@
 //! mirrored (Moses et al., SC 2021).
 
 mod activity;
+mod adjoints;
+mod atomics;
 mod backward;
+mod bits;
 mod checkpoints;
 mod collectives;
+mod demand;
+mod dropped;
+mod flow;
 mod images;
 mod linearize;
 mod memory;
 mod plan;
 mod prepare;
+mod replay;
 mod shadows;
+mod sharing;
 mod split;
 mod sweep;
+mod tapes;
+mod tiles;
 mod trips;
+mod unroll;
 
 use ir_core::{Inst, Kernel, Module};
 use shadows::Shadows;
@@ -45,24 +56,19 @@ pub use split::Split;
 use crate::{Diagnostic, Error, ErrorKind, Result};
 
 /// How to make a reverse-mode derivative.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Options {
-    /// The most values of one type that a work-item can remember. Only what a loop of unknown
-    /// length reads from memory that the kernel also writes counts. A launch that needs more fails.
-    pub tape_entries: u32,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self { tape_entries: 1024 }
-    }
+    /// The most values of one type that a work-item can remember, in place of what each launch
+    /// works out. Only what a loop reads from memory that the kernel also writes counts. A launch
+    /// that needs more fails.
+    pub tape_entries: Option<u32>,
 }
 
 /// The kernel that runs `kernel` and also carries tangents from the shadows of its `active` inputs
 /// to those of its active outputs. Each shadow has its parameter's type.
 pub fn forward(kernel: &Kernel, active: &[&str]) -> Result<Kernel> {
-    let module = prepare::prepare(kernel)?;
+    let module = prepare::prepare(kernel, Direction::Forward)?;
     let shadows = Shadows::add_params(&module, active, Direction::Forward)?;
     linearize::linearize(&shadows)?;
     finish(module)
@@ -78,7 +84,7 @@ pub fn reverse(kernel: &Kernel, active: &[&str]) -> Result<Kernel> {
 
 /// Like [`reverse`], with options.
 pub fn reverse_with(kernel: &Kernel, active: &[&str], options: &Options) -> Result<Kernel> {
-    let module = prepare::prepare(kernel)?;
+    let module = prepare::prepare(kernel, Direction::Reverse)?;
     let shadows = Shadows::add_params(&module, active, Direction::Reverse)?;
     let linear = linearize::linearize(&shadows)?;
     let plan = plan::Plan::new(shadows.kernel, linear, options);
@@ -100,17 +106,17 @@ pub fn reverse_with(kernel: &Kernel, active: &[&str], options: &Options) -> Resu
 /// # Ok::<(), ad_utils::Error>(())
 /// ```
 pub fn split(kernel: &Kernel, active: &[&str], options: &Options) -> Result<Split> {
-    let module = prepare::prepare(kernel)?;
-    let tape_words = split::record(&module)?;
+    let module = prepare::prepare(kernel, Direction::Split)?;
+    let (tape_words, words_at_launch) = split::record(&module)?;
     let forward = finish(module)?;
 
-    let module = prepare::prepare(kernel)?;
+    let module = prepare::prepare(kernel, Direction::Split)?;
     let shadows = Shadows::add_params(&module, active, Direction::Split)?;
     let linear = linearize::linearize(&shadows)?;
     let written = memory::written_buffers(shadows.kernel, &linear);
     split::play_back(shadows.kernel, &linear)?;
     backward::transpose(&plan::Plan::new(shadows.kernel, linear, options), &written);
-    Ok(Split { forward, reverse: finish(module)?, tape_words })
+    Ok(Split { forward, reverse: finish(module)?, tape_words, words_at_launch })
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -123,7 +129,9 @@ enum Direction {
 
 fn finish(mut module: Module) -> Result<Kernel> {
     let tidy = prepare::TIDY_BRANCHES;
-    module.run_passes(&format!("function(mem2reg,instsimplify,early-cse,adce,{tidy})"))?;
+    module.run_passes(&format!(
+        "function(unreachableblockelim,mem2reg,instsimplify,early-cse,adce,{tidy})"
+    ))?;
     Ok(Kernel::new(module)?)
 }
 

@@ -6,25 +6,26 @@
 //! checkpoints, so a loop of any length needs a fixed amount of memory.
 //!
 //! A replay has no effects, so it cannot repeat a read of memory that the kernel writes. Such a
-//! value goes on a tape. The exception is an inner loop that only reads a local or private array,
-//! as in a tiled product: the sweep undoes the stores to that array, and reads it again.
+//! value goes on a tape. The exception is an inner loop that only reads a local or private array:
+//! the sweep puts that array back as it was, and reads it again. It does so by filling a
+//! [tile](super::tiles) afresh, or else by undoing the stores from a tape.
 
-use ir_core::analysis::{Cfg, Dominators, LoopId, Loops};
-use ir_core::kernel::{Effects, Group};
-use ir_core::{Builder, Function, Inst, InstKind, Op, Type, Value};
+use ir_core::analysis::LoopId;
+use ir_core::{Builder, Function, Inst, InstKind, Op, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Options;
+use super::dropped::{droppable, handed_on};
+use super::flow::Flow;
 use super::memory::{is_temporary, reads_fixed_image, roots, written_objects, written_pointer};
-use super::trips::{Counter, is_inside, most_rounds, start_and_next};
-
-/// A tape whose length is known gets that length, up to this.
-const MAX_EXACT_TAPE: u64 = 8192;
+use super::replay::Rounds;
+use super::sharing::{Writers, own_loads, shared_stores};
+use super::tapes::Tape;
+use super::tiles::Tile;
 
 pub(super) struct Plan<'m> {
     pub(super) kernel: Function<'m>,
-    pub(super) cfg: Cfg<'m>,
-    pub(super) loops: Loops,
+    pub(super) flow: Flow<'m>,
     pub(super) linear: FxHashSet<Inst<'m>>,
     /// The loops that the backward sweep runs.
     pub(super) rounds: FxHashMap<LoopId, Rounds<'m>>,
@@ -33,34 +34,15 @@ pub(super) struct Plan<'m> {
     pub(super) taped: FxHashMap<Inst<'m>, usize>,
     /// For each store that the sweep undoes, the load of what it overwrites.
     pub(super) undone: FxHashMap<Inst<'m>, Inst<'m>>,
+    /// The stores that the replay of a loop makes again.
+    pub(super) redone: FxHashMap<Inst<'m>, LoopId>,
+    pub(super) shared: FxHashMap<Inst<'m>, Writers>,
+    pub(super) own_loads: FxHashSet<Inst<'m>>,
+    pub(super) droppable: FxHashSet<Inst<'m>>,
+    pub(super) handed_on: FxHashSet<Inst<'m>>,
     written: FxHashSet<Value<'m>>,
     /// The loads that a replay repeats although the kernel writes their memory.
     reloaded: FxHashSet<Inst<'m>>,
-}
-
-/// How one loop is replayed.
-#[derive(Default)]
-pub(super) struct Rounds<'m> {
-    /// What a replay computes.
-    pub(super) needed: FxHashSet<Inst<'m>>,
-    /// What it takes from outside the loop.
-    inputs: Vec<Value<'m>>,
-    pub(super) counters: Vec<(Inst<'m>, Counter<'m>)>,
-    /// The header's phis that checkpoints hold.
-    pub(super) saved: Vec<Inst<'m>>,
-    /// The tapes that the loop adds to, whose positions checkpoints hold too.
-    pub(super) tapes: Vec<usize>,
-    pub(super) most: Option<u64>,
-    /// Whether the work-items of a sub-group must run each round's adjoint together.
-    pub(super) is_in_step: bool,
-}
-
-/// A private array of values of one type.
-pub(super) struct Tape<'m> {
-    pub(super) ty: Type<'m>,
-    pub(super) len: u64,
-    /// The first instruction on it, if a launch may need more room than there is.
-    pub(super) may_overflow: Option<Inst<'m>>,
 }
 
 impl<'m> Plan<'m> {
@@ -69,42 +51,43 @@ impl<'m> Plan<'m> {
         linear: FxHashSet<Inst<'m>>,
         options: &Options,
     ) -> Self {
-        let cfg = Cfg::new(kernel);
-        let dominators = Dominators::new(&cfg);
+        let flow = Flow::new(kernel);
+        let shared = shared_stores(&flow);
         let mut this = Self {
             kernel,
-            loops: Loops::new(&cfg, &dominators),
-            cfg,
+            own_loads: own_loads(&flow, &linear, &shared),
+            shared,
+            droppable: droppable(&flow, &linear),
+            handed_on: handed_on(&linear),
+            flow,
             written: written_objects(kernel, &linear),
             linear,
             rounds: FxHashMap::default(),
             tapes: Vec::new(),
             taped: FxHashMap::default(),
             undone: FxHashMap::default(),
+            redone: FxHashMap::default(),
             reloaded: FxHashSet::default(),
         };
         this.find_needs();
-        // An undone store may make an outer replay need a load that was to be repeated.
         this.choose_reloads();
-        loop {
-            this.find_needs();
-            let lost: Vec<_> = this
-                .reloaded
-                .iter()
-                .copied()
-                .filter(|&load| !this.is_needed_only_innermost(load))
-                .collect();
+        // A store that is undone or redone may make an outer replay need a load that was to be repeated.
+        let taped = loop {
+            let taped = this.find_needs();
+            let loads = this.reloaded.iter().copied();
+            let lost: Vec<_> = loads.filter(|&load| !this.is_needed_only_innermost(load)).collect();
             if lost.is_empty() {
-                break;
+                break taped;
             }
             lost.iter().for_each(|load| _ = this.reloaded.remove(load));
+        };
+        this.tapes = Tape::lay_out(&this.flow, &taped, options);
+        for (index, tape) in this.tapes.iter().enumerate() {
+            this.taped.extend(tape.insts.iter().map(|&inst| (inst, index)));
+            for (&id, rounds) in &mut this.rounds {
+                rounds.note_tape(index, &tape.insts, id, &this.flow);
+            }
         }
-        let most = this
-            .loops
-            .ids()
-            .map(|id| (id, most_rounds(&this.loops[id], &this.cfg, &dominators)))
-            .collect();
-        this.lay_out_tapes(&most, options);
         this
     }
 
@@ -115,170 +98,125 @@ impl<'m> Plan<'m> {
             || matches!(inst.op(), Some(Op::Barrier(_)))
     }
 
-    fn insts_in(&self, id: LoopId) -> impl Iterator<Item = Inst<'m>> {
-        self.loops[id].blocks.iter().flat_map(|&block| self.cfg.blocks()[block].insts())
-    }
-
-    fn number_of(&self, inst: Inst<'m>) -> usize {
-        inst.block().and_then(|block| self.cfg.number(block)).unwrap_or(0)
+    /// The linear phis whose adjoints go back along the edge from `block`.
+    pub(super) fn phis_after(&self, block: usize) -> Vec<Inst<'m>> {
+        let next = self.flow.cfg.successors(block).first();
+        let mut phis = next.map(|&next| self.flow.block(next).phis()).unwrap_or_default();
+        phis.retain(|phi| self.linear.contains(phi) && phi.incoming().len() > 1);
+        phis
     }
 
     /// Whether computing `inst` again, without the kernel's effects, gives the same result.
-    fn is_repeatable(&self, inst: Inst<'m>) -> bool {
+    pub(super) fn is_repeatable(&self, inst: Inst<'m>) -> bool {
+        self.reloaded.contains(&inst) || self.is_fixed(inst)
+    }
+
+    /// Whether the result of `inst` follows from its operands.
+    fn is_fixed(&self, inst: Inst<'m>) -> bool {
         match inst.kind() {
             InstKind::Load { ptr, access, .. } => {
-                self.reloaded.contains(&inst)
-                    || access.is_plain()
-                        && roots(ptr).iter().all(|root| !self.written.contains(root))
+                access.is_plain() && roots(ptr).iter().all(|root| !self.written.contains(root))
             }
             InstKind::Phi { .. } | InstKind::Binary { .. } => true,
             _ => inst.is_speculatable() || reads_fixed_image(inst),
         }
     }
 
-    fn find_needs(&mut self) {
-        self.rounds.clear();
-        for id in self.loops.ids().rev() {
-            if self.insts_in(id).any(|inst| self.has_adjoint(inst)) {
-                let rounds = self.needs_of(id);
-                self.rounds.insert(id, rounds);
+    /// Works out each loop's replay, and gives the instructions whose results go on a tape.
+    fn find_needs(&mut self) -> Vec<Inst<'m>> {
+        // Every replay must move along the tapes, whichever one reads from them.
+        let (insts, mut taped) = (self.flow.insts_in(None), Vec::new());
+        loop {
+            self.rounds.clear();
+            for id in self.flow.loops.ids().rev() {
+                if self.flow.insts_in(Some(id)).into_iter().any(|inst| self.has_adjoint(inst)) {
+                    let rounds = Rounds::of(self, id, &taped);
+                    self.rounds.insert(id, rounds);
+                }
             }
+            let is_new = |&inst: &Inst<'m>| {
+                !inst.ty().is_void()
+                    && self
+                        .flow
+                        .loops
+                        .around(self.flow.number_of(inst))
+                        .any(|id| self.is_needed(inst, id))
+                    && !self.is_repeatable(inst)
+                    && !taped.contains(&inst)
+            };
+            let new: Vec<_> = insts.iter().copied().filter(is_new).collect();
+            if new.is_empty() {
+                return taped;
+            }
+            taped.extend(new);
         }
     }
 
-    fn needs_of(&self, id: LoopId) -> Rounds<'m> {
-        let (cycle, mut rounds, mut pending) = (&self.loops[id], Rounds::default(), Vec::new());
-        for inst in self.insts_in(id) {
-            let is_own = self.loops.innermost(self.number_of(inst)) == Some(id);
-            if inst.is_terminator()
-                || is_own && self.has_adjoint(inst) && !self.undone.contains_key(&inst)
-            {
-                pending.extend(inst.operands());
-            } else if let Some(old) = self.undone.get(&inst).filter(|_| is_own) {
-                pending.extend([**old, old.operands()[0]]);
-            }
-            rounds.is_in_step |= self.has_adjoint(inst)
-                && inst.op().is_some_and(|op| {
-                    op.effects() == Effects::Exchanges || op == Op::Barrier(Group::Sub)
-                });
-        }
-        for (_, inner) in self
-            .loops
-            .ids()
-            .filter(|&inner| self.loops[inner].parent == Some(id))
-            .filter_map(|inner| self.rounds.get_key_value(&inner))
-        {
-            pending.extend(inner.inputs.iter().copied().chain(inner.saved.iter().map(|phi| **phi)));
-        }
-        while let Some(value) = pending.pop() {
-            let Some(inst) = value.as_inst().filter(|inst| !self.linear.contains(inst)) else {
-                continue;
-            };
-            if !is_inside(value, cycle, &self.cfg) {
-                rounds.inputs.push(value);
-            } else if !rounds.needed.insert(inst) {
-            } else if !inst.is_phi() || self.number_of(inst) != cycle.header {
-                pending.extend(inst.operands().into_iter().filter(|_| self.is_repeatable(inst)));
-            } else if let Some(counter) = Counter::of(inst, cycle, &self.cfg) {
-                pending.extend([counter.start, counter.step]);
-                rounds.counters.push((inst, counter));
-            } else {
-                pending.extend(start_and_next(inst, cycle, &self.cfg).map(|(_, next)| next));
-                rounds.saved.push(inst);
-            }
-        }
-        rounds
+    fn is_needed(&self, inst: Inst<'m>, id: LoopId) -> bool {
+        self.rounds.get(&id).is_some_and(|rounds| rounds.needed.contains(&inst))
     }
 
     /// Whether only the replay of the innermost loop around `inst` needs it.
     fn is_needed_only_innermost(&self, inst: Inst<'m>) -> bool {
-        let needs = |id| self.rounds.get(&id).is_some_and(|rounds| rounds.needed.contains(&inst));
-        let mut around = self.loops.around(self.number_of(inst));
-        around.next().is_some_and(needs) && !around.any(needs)
+        let mut around = self.flow.loops.around(self.flow.number_of(inst));
+        around.next().is_some_and(|id| self.is_needed(inst, id))
+            && !around.any(|id| self.is_needed(inst, id))
+    }
+
+    fn own_insts(&self) -> Vec<Inst<'m>> {
+        self.flow.insts_in(None).into_iter().filter(|inst| !self.linear.contains(inst)).collect()
     }
 
     fn choose_reloads(&mut self) {
-        let insts = self.kernel.insts();
-        let own_writes = insts.iter().filter(|inst| !self.linear.contains(inst));
+        let (insts, mut tiles) = (self.own_insts(), FxHashMap::default());
         let writes: Vec<_> =
-            own_writes.filter_map(|&inst| Some((inst, roots(written_pointer(inst)?)))).collect();
+            insts.iter().filter_map(|&inst| Some((inst, roots(written_pointer(inst)?)))).collect();
         for &load in &insts {
             let InstKind::Load { ptr, access, .. } = load.kind() else { continue };
-            let Some(id) = self.loops.innermost(self.number_of(load)) else { continue };
+            let Some(id) = self.flow.loop_of(load) else { continue };
             let objects = roots(ptr);
             let is_candidate = access.is_plain() && objects.iter().all(|&root| is_temporary(root));
             if !is_candidate || self.is_repeatable(load) || !self.is_needed_only_innermost(load) {
                 continue;
             }
-            let later = self.reachable_from(self.loops[id].header);
+            let later = self.flow.reach(&[self.flow.loops[id].header], |_| true);
             let conflicts = writes.iter().filter(|(write, written)| {
-                later[self.number_of(*write)] && written.iter().any(|root| objects.contains(root))
+                later.contains(&self.flow.number_of(*write))
+                    && written.iter().any(|root| objects.contains(root))
             });
             let conflicts: Vec<_> = conflicts.collect();
+            if conflicts.iter().any(|(write, _)| self.flow.is_inside(**write, id)) {
+                continue;
+            }
+            for &object in &objects {
+                tiles.entry(object).or_insert_with(|| {
+                    Tile::find(object, &self.flow, &self.own_insts(), |inst| self.is_fixed(inst))
+                });
+            }
+            let (redone, undone): (Vec<_>, Vec<_>) = conflicts
+                .into_iter()
+                .partition(|(_, written)| tiles.get(&written[0]).is_some_and(Option::is_some));
             let can_be_undone = |(write, written): &&(Inst<'m>, Vec<Value<'m>>)| {
                 matches!(write.kind(), InstKind::Store { access, .. } if access.is_plain())
                     && written.iter().all(|&root| is_temporary(root))
-                    && !self.loops[id].contains(self.number_of(*write))
+                    && !self.shared.contains_key(write)
             };
-            if !conflicts.iter().all(can_be_undone) {
-                continue;
-            }
-            self.reloaded.insert(load);
-            for &&(store, _) in &conflicts {
-                if let InstKind::Store { ptr, value, access } = store.kind()
-                    && !self.undone.contains_key(&store)
-                    && let Some(old) =
-                        Builder::before(store).load_with(value.ty(), ptr, access).as_inst()
-                {
-                    self.undone.insert(store, old);
+            if undone.iter().all(can_be_undone) {
+                self.reloaded.insert(load);
+                undone.iter().for_each(|(store, _)| self.undo(*store));
+                for tile in redone.iter().filter_map(|(_, written)| tiles[&written[0]].as_ref()) {
+                    self.redone.extend(tile.stores.iter().map(|&store| (store, tile.id)));
                 }
             }
         }
     }
 
-    fn reachable_from(&self, block: usize) -> Vec<bool> {
-        let (mut reached, mut pending) = (vec![false; self.cfg.blocks().len()], vec![block]);
-        while let Some(block) = pending.pop() {
-            if !std::mem::replace(&mut reached[block], true) {
-                pending.extend(self.cfg.successors(block));
-            }
+    fn undo(&mut self, store: Inst<'m>) {
+        if let InstKind::Store { ptr, value, access } = store.kind()
+            && !self.undone.contains_key(&store)
+            && let Some(old) = Builder::before(store).load_with(value.ty(), ptr, access).as_inst()
+        {
+            self.undone.insert(store, old);
         }
-        reached
-    }
-
-    fn lay_out_tapes(&mut self, most: &FxHashMap<LoopId, Option<u64>>, options: &Options) {
-        let mut lengths: Vec<(Inst<'m>, Option<u64>)> = Vec::new();
-        for inst in self.kernel.insts() {
-            let around: Vec<_> = self.loops.around(self.number_of(inst)).collect();
-            let needs =
-                |id| self.rounds.get(id).is_some_and(|rounds| rounds.needed.contains(&inst));
-            if !around.iter().any(needs) || self.is_repeatable(inst) {
-                continue;
-            }
-            let tape = lengths
-                .iter()
-                .position(|(first, _)| first.ty() == inst.ty())
-                .unwrap_or_else(|| {
-                    lengths.push((inst, Some(0)));
-                    lengths.len() - 1
-                });
-            let count = around.iter().try_fold(1_u64, |count, id| count.checked_mul(most[id]?));
-            lengths[tape].1 =
-                lengths[tape].1.zip(count).and_then(|(sum, count)| sum.checked_add(count));
-            self.taped.insert(inst, tape);
-            for id in &around {
-                let rounds = self.rounds.get_mut(id).filter(|rounds| !rounds.tapes.contains(&tape));
-                rounds.into_iter().for_each(|rounds| rounds.tapes.push(tape));
-            }
-        }
-        self.rounds.iter_mut().for_each(|(id, rounds)| rounds.most = most[id]);
-        let entries = u64::from(options.tape_entries.max(1));
-        let tape = |(first, len): (Inst<'m>, Option<u64>)| match len {
-            Some(len) if len <= MAX_EXACT_TAPE.max(entries) => {
-                Tape { ty: first.ty(), len, may_overflow: None }
-            }
-            _ => Tape { ty: first.ty(), len: entries, may_overflow: Some(first) },
-        };
-        self.tapes = lengths.into_iter().map(tape).collect();
     }
 }

@@ -8,35 +8,76 @@ use ir_core::kernel::Effects;
 use ir_core::transform::{expand_constant_exprs, inline_all};
 use ir_core::{Access, Builder, Flags, Function, Inst, InstKind, Kernel, Module, Op, Type, Value};
 
-use super::memory::roots;
+use super::Direction;
+use super::atomics::{relax_lone_atomics, replace_swap_loops};
+use super::bits::unmask;
+use super::flow::Flow;
+use super::unroll::unroll;
 use crate::Result;
 
 /// Never computes both arms of a branch, since the one not taken may have an infinite derivative.
 pub(super) const TIDY_BRANCHES: &str = "simplifycfg<no-speculate-blocks>";
 /// The most numbers that one copy is taken apart into.
 const MAX_LEAVES: usize = 256;
+/// The most instructions that unrolling may add.
+const UNROLL_BUDGET: u64 = 4000;
 
-pub(super) fn prepare(kernel: &Kernel) -> Result<Module> {
+pub(super) fn prepare(kernel: &Kernel, direction: Direction) -> Result<Module> {
     let mut module = kernel.to_module()?;
     inline_all(&mut module)?;
     module.run_passes("function(mem2reg)")?;
     module.kernel()?.insts().into_iter().for_each(expand_copy);
     module.run_passes("function(sroa<preserve-cfg>)")?;
     module.kernel()?.insts().into_iter().for_each(simplify);
-    // Without the split edges, `fix-irreducible` can lose the value of a phi.
-    module.run_passes(&format!(
-        "function(scalarizer<load-store>,sroa<preserve-cfg>,scalarizer<load-store>,instsimplify,\
-         early-cse,adce,{TIDY_BRANCHES},lower-switch,unreachableblockelim,\
-         break-crit-edges,fix-irreducible,\
-         loop-simplify,break-crit-edges)"
-    ))?;
+    normalize(&mut module)?;
+    if replace_swap_loops(module.kernel()?) {
+        normalize(&mut module)?;
+    }
+    let mut budget = if direction == Direction::Forward { 0 } else { UNROLL_BUDGET };
+    while unroll(module.kernel()?, &mut budget) {
+        module.run_passes("function(unreachableblockelim,instsimplify,early-cse)")?;
+        normalize(&mut module)?;
+    }
+    expand_constant_exprs(module.kernel()?);
+    hoist_integers(module.kernel()?);
+    module.kernel()?.insts().into_iter().for_each(unmask);
+    module.run_passes("function(early-cse,dce)")?;
     let function = module.kernel()?;
     expand_constant_exprs(function);
-    function.insts().into_iter().for_each(load_as_float);
+    relax_lone_atomics(function);
     gather_allocas(function);
     Ok(module)
 }
 
+fn normalize(module: &mut Module) -> Result<()> {
+    // Without the split edges, `fix-irreducible` can lose the value of a phi.
+    Ok(module.run_passes(&format!(
+        "function(scalarizer<load-store>,sroa<preserve-cfg>,scalarizer<load-store>,instsimplify,\
+         early-cse,adce,{TIDY_BRANCHES},lower-switch,unreachableblockelim,\
+         break-crit-edges,fix-irreducible,\
+         loop-simplify,break-crit-edges)"
+    ))?)
+}
+
+/// Moves the integers and addresses that a loop does not change out of it, which shows its bounds
+/// and its fixed addresses for what they are. `licm` would move loads across barriers too.
+fn hoist_integers(kernel: Function<'_>) {
+    let flow = Flow::new(kernel);
+    for id in flow.loops.ids().rev() {
+        let Some(end) = flow.block(flow.way_in(id)).terminator() else { continue };
+        for inst in flow.insts_in(Some(id)) {
+            let is_fixed = |operand| !Value::ty(operand).is_float() && !flow.is_inside(operand, id);
+            if inst.is_speculatable()
+                && !inst.ty().is_float()
+                && inst.operands().into_iter().all(is_fixed)
+            {
+                Builder::before(end).move_inst(inst);
+            }
+        }
+    }
+}
+
+/// Gives the kernel an entry block that has its variables, and the one address of its scratch memory.
 fn gather_allocas(function: Function<'_>) {
     let Some(old) = function.entry() else { return };
     let b = Builder::at_end(function.append_block("variables"));
@@ -44,6 +85,10 @@ fn gather_allocas(function: Function<'_>) {
     old.move_after(b.block());
     let is_alloca = |inst: &Inst<'_>| matches!(inst.kind(), InstKind::Alloca { .. });
     function.insts().into_iter().filter(is_alloca).for_each(|alloca| b.move_inst(alloca));
+    let mut scratch = None;
+    for call in function.insts().into_iter().filter(|inst| inst.op() == Some(Op::Scratch)) {
+        call.replace_with(*scratch.get_or_insert_with(|| b.op(Op::Scratch, &[])));
+    }
     b.jump(old);
 }
 
@@ -134,18 +179,4 @@ fn leaves(ty: Type<'_>, bytes: u64) -> Option<Vec<(u64, Type<'_>)>> {
         }
     }
     leaves.iter().any(|leaf| leaf.1.is_float()).then_some(leaves)
-}
-
-/// Turns an integer load that is only ever seen as a float into a float load.
-fn load_as_float(cast: Inst<'_>) {
-    if cast.ty().is_float()
-        && !cast.ty().is_vector()
-        && let InstKind::Cast { op: ir_core::CastOp::BitCast, value, to } = cast.kind()
-        && let Some(load) = value.as_inst()
-        && let InstKind::Load { ptr, access, .. } = load.kind()
-        && access.is_plain()
-        && !roots(ptr).is_empty()
-    {
-        cast.replace_with(Builder::before(load).load_with(to, ptr, access));
-    }
 }

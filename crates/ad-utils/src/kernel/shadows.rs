@@ -1,6 +1,6 @@
 //! Gives a kernel the name and the parameters of its derivative.
 
-use ir_core::abi::{Param, ParamKind, Signature};
+use ir_core::abi::{Count, CountInput, Param, ParamKind, Signature};
 use ir_core::kernel::{describe_kernel, signature_of};
 use ir_core::{AddressSpace, Function, Module, Op, Type, Value};
 use rustc_hash::FxHashMap;
@@ -46,6 +46,14 @@ impl<'m> Shadows<'m> {
         params
             .extend((direction == Direction::Split).then(|| tape_param(module, &signature, true)));
         let kernel = replace_kernel(old, prefix, params)?;
+        for &at in shadowed.iter().filter(|_| direction == Direction::Forward) {
+            let attributes = |index| kernel.attributes().of_param(index);
+            if let Some(ty) = attributes(at).ty("byval") {
+                attributes(at + 1).add_type("byval", ty);
+                attributes(at + 1)
+                    .add_int("align", attributes(at).int("align").unwrap_or(ty.align().into()));
+            }
+        }
         let of_param =
             shadowed.into_iter().map(|at| (kernel.param(at), kernel.param(at + 1))).collect();
         Ok(Self { kernel, direction, of_param })
@@ -94,9 +102,6 @@ fn shadow_of<'m>(
         Err(Error::BadRequest(format!("`{} {}` cannot be active: {why}", param.kind, param.name)))
     };
     let element = match &param.kind {
-        ParamKind::Value(element) if element.scalar().is_none() => {
-            return refuse("pass the struct in a buffer of one element");
-        }
         ParamKind::Value(element)
         | ParamKind::Local(element)
         | ParamKind::Buffer { element, .. }
@@ -137,11 +142,23 @@ fn replace_kernel<'m>(
             old.param(source).replace_uses(new.param(index));
         }
     }
+    let moved =
+        |source: Option<usize>| params.iter().position(|it| source.is_some() && it.2 == source);
+    let renumber = |input| match input {
+        CountInput::Param(source) => Count::param(moved(Some(source as usize)).unwrap_or(0) as u32),
+        other => other.into(),
+    };
+    let counts = old.scratch_counts()?;
+    if !counts.is_empty() {
+        let renumbered =
+            counts.iter().map(|it| it.fold(renumber, |op, left, right| left.with(op, right)));
+        new.set_scratch_counts(&renumbered.collect::<Vec<_>>());
+    }
     for (call, _) in
         module.ops().into_iter().filter(|(_, op)| matches!(op, Op::BufferBytes | Op::WritableBytes))
     {
         let source = call.args()[0].const_u64().map(|source| source as usize);
-        if let Some(index) = params.iter().position(|param| source.is_some() && param.2 == source) {
+        if let Some(index) = moved(source) {
             call.set_arg(0, module.i32().const_int(index as u64));
         }
     }

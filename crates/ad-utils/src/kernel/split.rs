@@ -4,18 +4,20 @@
 //! caller's buffers. So the tape needs only what cannot be had again: the values that the first
 //! kernel read from buffers that it also writes. For most kernels that is nothing.
 
-use ir_core::analysis::{Cfg, Dominators, Loops};
-use ir_core::kernel::{Effects, WorkItem};
-use ir_core::{Axis, Builder, Function, Inst, InstKind, Kernel, Module, Op, Type, Value};
+use ir_core::abi::{Arg, Count, CountOp, Limits, NdRange};
+use ir_core::kernel::Effects;
+use ir_core::{Builder, Function, Inst, InstKind, Kernel, Module, Op, Type, Value};
 use rustc_hash::FxHashSet;
 
 use super::backward::fault;
+use super::collectives::place_in_range;
+use super::demand::Demand;
+use super::flow::Flow;
 use super::memory::{
     is_bulk, is_temporary, read_pointer, reads_fixed_image, roots, written_objects, written_pointer,
 };
-use super::trips::most_rounds;
 use super::{refusal, shadows};
-use crate::{ErrorKind, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// The two kernels of split mode. Both are launched over the same range, and between them nothing
 /// may change the buffers that the kernel only reads.
@@ -27,25 +29,41 @@ pub struct Split {
     /// `rev_K`, which runs the adjoint and changes only shadows. It takes the parameters of
     /// [`reverse`](super::reverse)'s kernel, and then the tape.
     pub reverse: Kernel,
-    /// The `u64`s of tape that each work-item needs, unless the data decide that. A launch whose
-    /// tape is too short fails.
+    /// The `u64`s of tape that each work-item needs, if that is the same in every launch. A launch
+    /// whose tape is too short fails.
     pub tape_words: Option<u64>,
+    pub(super) words_at_launch: Count,
 }
 
-/// Makes the module's kernel the first of the two, and returns [`Split::tape_words`].
-pub(super) fn record(module: &Module) -> Result<Option<u64>> {
+impl Split {
+    /// The `u64`s of tape for a launch over `range`, with `args` for the original kernel's
+    /// parameters. Only their integers are looked at. Where data in memory decide how long a loop
+    /// runs, this is a generous guess.
+    pub fn tape_len(&self, range: impl Into<NdRange>, args: &[Arg<'_>]) -> Result<usize> {
+        let geometry = range.into().resolve(self.forward.signature(), &Limits::default());
+        let geometry = geometry.map_err(|error| Error::BadRequest(error.to_string()))?;
+        let value = |position: u32| match args.get(position as usize)? {
+            Arg::Value { bytes, .. } => Some(&bytes[..]),
+            _ => None,
+        };
+        let words = self.words_at_launch.evaluate(geometry.global, value);
+        Ok(usize::try_from(words.saturating_mul(geometry.items())).unwrap_or(usize::MAX))
+    }
+}
+
+/// Makes the module's kernel the first of the two, and returns the words of tape that a work-item
+/// needs: in every launch, and in a given one.
+pub(super) fn record(module: &Module) -> Result<(Option<u64>, Count)> {
+    /// What a work-item gets in any case, if the loops' bounds are not constants.
+    const LEAST: u64 = 16;
     let kernel = shadows::add_tape(module)?;
     let recorded = recorded(kernel, &FxHashSet::default())?;
-    let cfg = Cfg::new(kernel);
-    let dominators = Dominators::new(&cfg);
-    let loops = Loops::new(&cfg, &dominators);
-    let total = recorded.iter().try_fold(0_u64, |sum, inst| {
-        let mut around = loops.around(cfg.number(inst.block()?)?);
-        let count = around.try_fold(words(inst.ty()), |count, id| {
-            count.checked_mul(most_rounds(&loops[id], &cfg, &dominators)?)
-        });
-        sum.checked_add(count?)
-    });
+    let demand =
+        Demand::of(&Flow::new(kernel), recorded.iter().map(|&inst| (inst, words(inst.ty()))));
+    let total = match demand.most {
+        Some(most) => (Some(most), Count::number(most)),
+        None => (None, demand.beyond(LEAST, 8).with(CountOp::Add, Count::number(LEAST))),
+    };
     let tape = Tape::new(kernel);
     for inst in recorded {
         let b = &Builder::after(inst);
@@ -143,7 +161,7 @@ impl<'m> Tape<'m> {
             kernel.insts().into_iter().filter(|inst| matches!(inst.kind(), InstKind::Return { .. }))
         {
             let b = &Builder::before(end);
-            let needed = b.mul(b.load(b.module().i64(), self.used), work_items(b).1);
+            let needed = b.mul(b.load(b.module().i64(), self.used), place_in_range(b).1);
             b.when(b.ugt(needed, self.len(b)), || report(b));
         }
         let Some(start) = kernel.blocks()[0].terminator() else { return };
@@ -160,20 +178,11 @@ impl<'m> Tape<'m> {
 
     /// Whether the next value of type `ty` fits, and its address.
     fn next_place(&self, b: &Builder<'m>, ty: Type<'m>) -> (Value<'m>, Value<'m>) {
-        let (i64, (item, items)) = (b.module().i64(), work_items(b));
+        let (i64, (item, items)) = (b.module().i64(), place_in_range(b));
         let used = b.load(i64, self.used);
         let after = b.add(used, words(ty));
         b.store(self.used, after);
         let index = b.add(b.mul(used, items), b.mul(item, words(ty)));
         (b.ule(b.mul(after, items), self.len(b)), b.element_ptr(i64, self.buffer, index))
     }
-}
-
-/// The work-item's place among all, and their number.
-fn work_items<'m>(b: &Builder<'m>) -> (Value<'m>, Value<'m>) {
-    let (i64, ask) = (b.module().i64(), |query, axis| b.op(Op::WorkItem(query, axis), &[]));
-    Axis::ALL.into_iter().fold((i64.zero(), i64.const_int(1)), |(item, items), axis| {
-        let id = b.sub(ask(WorkItem::GlobalId, axis), ask(WorkItem::GlobalOffset, axis));
-        (b.add(item, b.mul(id, items)), b.mul(items, ask(WorkItem::GlobalSize, axis)))
-    })
 }

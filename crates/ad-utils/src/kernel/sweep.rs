@@ -9,6 +9,7 @@ use ir_core::{Block, Builder, Inst, InstKind, Type, Value};
 use rustc_hash::FxHashMap;
 
 use super::plan::Plan;
+use super::tapes::Spill;
 
 /// The most instructions that are repeated for one use.
 const MAX_REPEATED: u32 = 32;
@@ -30,12 +31,18 @@ pub(super) enum Variable<'m> {
     Adjoint(Inst<'m>),
     /// The adjoint that a header's phi had in the following round.
     Carried(Inst<'m>),
+    /// Whether a value that the kernel may [drop](super::dropped) was used.
+    Used(Inst<'m>),
+    /// The same for a header's phi in the following round.
+    CarriedUsed(Inst<'m>),
     /// Whether a block ran, in the round or the run whose adjoint is under way.
     Ran(usize),
     /// The number of a loop's last round.
     LastRound(LoopId),
     Tape(usize),
     Position(usize),
+    /// A tape's position when a loop was entered.
+    FirstPosition(LoopId, usize),
     /// The checkpoints of one member of a loop's state.
     Checkpoints(LoopId, usize),
 }
@@ -43,6 +50,8 @@ pub(super) enum Variable<'m> {
 pub(super) struct Sweep<'a, 'm> {
     pub(super) b: &'a Builder<'m>,
     pub(super) plan: &'a Plan<'m>,
+    /// Each tape's scratch memory, if it may not fit in private memory.
+    pub(super) spills: Vec<Option<Spill<'m>>>,
     variables: FxHashMap<Variable<'m>, Value<'m>>,
     /// The number of instructions that it takes to repeat each cheap one.
     cheap: FxHashMap<Inst<'m>, u32>,
@@ -53,7 +62,7 @@ pub(super) struct Sweep<'a, 'm> {
 impl<'a, 'm> Sweep<'a, 'm> {
     pub(super) fn new(b: &'a Builder<'m>, plan: &'a Plan<'m>) -> Self {
         let mut cheap = FxHashMap::default();
-        for inst in plan.cfg.blocks().iter().flat_map(|block| block.insts()) {
+        for inst in plan.flow.cfg.blocks().iter().flat_map(|block| block.insts()) {
             let operands = inst.operands();
             let has_floats =
                 inst.ty().is_float() || operands.iter().any(|operand| operand.ty().is_float());
@@ -71,6 +80,7 @@ impl<'a, 'm> Sweep<'a, 'm> {
         Self {
             b,
             plan,
+            spills: plan.tapes.iter().map(|tape| tape.open(b)).collect(),
             variables: FxHashMap::default(),
             cheap,
             at_hand: (b.block(), FxHashMap::default()),
@@ -84,7 +94,7 @@ impl<'a, 'm> Sweep<'a, 'm> {
     pub(super) fn type_of(&self, variable: Variable<'m>) -> Type<'m> {
         match variable {
             Variable::Value(inst) | Variable::Adjoint(inst) | Variable::Carried(inst) => inst.ty(),
-            Variable::Ran(_) => self.b.module().i1(),
+            Variable::Ran(_) | Variable::Used(_) | Variable::CarriedUsed(_) => self.b.module().i1(),
             _ => self.b.module().i32(),
         }
     }
@@ -148,22 +158,20 @@ impl<'a, 'm> Sweep<'a, 'm> {
             Pass::Real => None,
             Pass::Replay(id) | Pass::Skip(id) => Some(id),
         };
-        let numbers = scope.map_or_else(
-            || (0..plan.cfg.blocks().len()).collect(),
-            |id| plan.loops[id].blocks.clone(),
-        );
+        let numbers = plan.flow.blocks_in(scope);
         let is_watched =
-            |block| !matches!(pass, Pass::Skip(_)) && plan.loops.innermost(block) == scope;
+            |block| !matches!(pass, Pass::Skip(_)) && plan.flow.loops.innermost(block) == scope;
         numbers
             .iter()
             .filter(|&&block| is_watched(block))
             .for_each(|&block| self.clear(Variable::Ran(block)));
         if let Some(id) = scope {
             // Without this, an earlier round's values would seem to be alive.
-            let insts = numbers.iter().flat_map(|&block| plan.cfg.blocks()[block].insts());
-            let header = plan.cfg.blocks()[numbers[0]];
+            let insts = numbers.iter().flat_map(|&block| plan.flow.block(block).insts());
+            let header = plan.flow.block(numbers[0]);
             for inst in insts.filter(|inst| {
                 plan.rounds[&id].needed.contains(inst)
+                    && !inst.ty().is_void()
                     && !(inst.is_phi() && inst.block() == Some(header))
             }) {
                 self.set(Variable::Value(inst), inst.ty().poison());
@@ -172,22 +180,23 @@ impl<'a, 'm> Sweep<'a, 'm> {
 
         let copies: FxHashMap<_, _> = numbers
             .iter()
-            .map(|&block| (block, plan.kernel.append_block(&plan.cfg.blocks()[block].name())))
+            .map(|&block| (block, plan.kernel.append_block(&plan.flow.block(block).name())))
             .collect();
         let end = plan.kernel.append_block("swept");
         b.jump(copies[&numbers[0]]);
         for &number in &numbers {
-            let block = plan.cfg.blocks()[number];
+            let block = plan.flow.block(number);
             b.move_to_end(copies[&number]);
             if is_watched(number) {
                 self.set(Variable::Ran(number), b.module().const_bool(true));
             }
             let is_recorded = |id: &LoopId| {
                 !matches!(pass, Pass::Skip(_))
-                    && plan.loops[*id].parent == scope
+                    && plan.flow.loops[*id].parent == scope
                     && plan.rounds.contains_key(id)
             };
-            plan.loops
+            plan.flow
+                .loops
                 .headed_by(number)
                 .filter(is_recorded)
                 .into_iter()
@@ -195,23 +204,24 @@ impl<'a, 'm> Sweep<'a, 'm> {
             block.insts().into_iter().for_each(|inst| self.compute(inst, pass));
 
             let goes_round = |next| scope.is_some() && next == numbers[0];
-            if let [next] = *plan.cfg.successors(number) {
+            if let [next] = *plan.flow.cfg.successors(number) {
                 if !(goes_round(next) && matches!(pass, Pass::Replay(_))) {
-                    self.enter_phis(block, plan.cfg.blocks()[next], pass);
+                    self.enter_phis(block, plan.flow.block(next), pass);
                 }
                 let entered = plan
+                    .flow
                     .loops
                     .headed_by(next)
-                    .filter(|id| is_recorded(id) && !plan.loops[*id].contains(number));
-                entered.into_iter().for_each(|id| {
-                    self.set(Variable::LastRound(id), b.module().i32().const_int(-1))
-                });
+                    .filter(|id| is_recorded(id) && !plan.flow.loops[*id].contains(number));
+                entered.into_iter().for_each(|id| self.record_entry(id));
             }
             let target = |to| {
-                let next = plan.cfg.number(to).filter(|&next| !goes_round(next));
+                let next = plan.flow.cfg.number(to).filter(|&next| !goes_round(next));
                 next.and_then(|next| copies.get(&next).copied()).unwrap_or(end)
             };
+            let shortcut = scope.and_then(|id| plan.rounds[&id].shortcuts.get(&number));
             match block.terminator().map(Inst::kind) {
+                _ if let Some(next) = shortcut => b.jump(next.map_or(end, |next| copies[&next])),
                 Some(InstKind::Jump { to }) => b.jump(target(to)),
                 Some(InstKind::Branch { cond, then, otherwise }) => {
                     b.branch(self.value(cond), target(then), target(otherwise))
@@ -226,6 +236,7 @@ impl<'a, 'm> Sweep<'a, 'm> {
     fn is_wanted(&self, inst: Inst<'m>, pass: Pass) -> bool {
         match pass {
             Pass::Real => !self.plan.linear.contains(&inst),
+            Pass::Skip(_) if self.plan.redone.contains_key(&inst) => false,
             Pass::Replay(id) | Pass::Skip(id) => self.plan.rounds[&id].needed.contains(&inst),
         }
     }
@@ -233,7 +244,7 @@ impl<'a, 'm> Sweep<'a, 'm> {
     fn compute(&mut self, inst: Inst<'m>, pass: Pass) {
         let (b, is_wanted) = (self.b, self.is_wanted(inst, pass));
         b.set_debug_loc(inst.debug_loc().or(b.debug_loc()));
-        let place = self.plan.taped.get(&inst).map(|&tape| self.next_place(tape));
+        let place = self.plan.taped.get(&inst).map(|&tape| (tape, self.advance(tape)));
         let result = match (inst.kind(), place) {
             _ if !is_wanted || inst.is_terminator() || self.cheap.contains_key(&inst) => return,
             (InstKind::Alloca { .. }, _) => return,
@@ -241,13 +252,15 @@ impl<'a, 'm> Sweep<'a, 'm> {
                 [(only, _)] => self.value(only),
                 _ => return,
             },
-            (_, Some(place)) if pass != Pass::Real => b.load(inst.ty(), place),
+            (_, Some((tape, position))) if pass != Pass::Real => self.read_tape(tape, position),
             _ => self.copy(inst),
         };
         if !inst.ty().is_void() {
             self.set(Variable::Value(inst), result);
             self.at_hand.1.remove(&inst);
-            place.filter(|_| pass == Pass::Real).inspect(|&place| b.store(place, result));
+            if let Some((tape, position)) = place.filter(|_| pass == Pass::Real) {
+                self.write_tape(tape, position, result);
+            }
         }
     }
 
@@ -265,21 +278,5 @@ impl<'a, 'm> Sweep<'a, 'm> {
         for (phi, value) in values.collect::<Vec<_>>() {
             self.set(Variable::Value(phi), value);
         }
-    }
-
-    /// Moves on along a tape. Past its end the position still counts, and the place is the last.
-    fn next_place(&mut self, tape: usize) -> Value<'m> {
-        let (b, layout) = (self.b, &self.plan.tapes[tape]);
-        let position = self.get(Variable::Position(tape));
-        let (index, next) = match layout.may_overflow {
-            Some(_) => (b.umin(position, layout.len - 1), b.add(b.umin(position, layout.len), 1)),
-            None => (position, b.add(position, 1)),
-        };
-        self.set(Variable::Position(tape), next);
-        b.element_ptr(
-            layout.ty,
-            self.address(Variable::Tape(tape), layout.ty.array(layout.len)),
-            index,
-        )
     }
 }

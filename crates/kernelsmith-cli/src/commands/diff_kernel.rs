@@ -19,7 +19,7 @@ pub(crate) struct KernelDerivative {
     /// Which derivative to make [default: reverse]
     #[arg(long, value_enum, requires = "active")]
     mode: Option<Mode>,
-    /// The most values that a work-item can remember in a loop of unknown length [default: 1024]
+    /// The most values that a work-item can remember in its loops [default: each launch works it out]
     #[arg(long, value_name = "N", requires = "active")]
     tape_entries: Option<u32>,
 }
@@ -43,7 +43,7 @@ impl KernelDerivative {
             "name the inputs and outputs to differentiate with --active"
         );
         let (active, mut options) = (names(&self.active), Options::default());
-        options.tape_entries = self.tape_entries.unwrap_or(options.tape_entries);
+        options.tape_entries = self.tape_entries;
         let derivative = match self.mode.unwrap_or(Mode::Reverse) {
             Mode::Reverse => kernel::reverse_with(primal, &active, &options)?,
             Mode::Forward => kernel::forward(primal, &active)?,

@@ -260,7 +260,7 @@ fn a_tape_that_does_not_fit_is_an_error() {
         "double t[2] = {x[i], 1};\n for (int s = 0; s < a; s++) t[s & 1] *= t[~s & 1];\n y[i] = t[0];",
     );
     let mut options = Options::default();
-    options.tape_entries = 8;
+    options.tape_entries = Some(8);
     let gradient = kernel::reverse_with(&primal, &["x", "y"], &options).unwrap();
     let gradient = Device::open("cpu").unwrap().compile(&gradient).unwrap();
     let launch = |rounds: f64, d_x: &mut [f64]| {
@@ -268,7 +268,7 @@ fn a_tape_that_does_not_fit_is_an_error() {
     };
     let mut d_x = [0.0];
     let error = launch(5.0, &mut d_x).unwrap_err().to_string();
-    assert!(error.starts_with("k.cl:3:") && error.contains("more than 8 values"), "{error}");
+    assert!(error.starts_with("k.cl:3:") && error.contains("more tape entries"), "{error}");
     assert_eq!(d_x, [0.0]);
     launch(4.0, &mut d_x).unwrap().wait().unwrap();
     assert_eq!(d_x, [4.0]);
