@@ -110,7 +110,7 @@ fn real_images_agree_with_software_ones() {
     );
     let layout = |size| ImageLayout::new(ImageDim::D2, size, ImageFormat::RGBA32F).unwrap();
     let picture: Vec<_> = (0..5 * 3 * 4).map(|i| (i * 7 % 16) as f32).collect();
-    let devices = [device(driver().with_real_images()), Device::open("sim").unwrap()];
+    let devices = [device(driver()), Device::open("sim").unwrap()];
     let [real, judge] = devices.map(|device| device.compile(&shift).unwrap());
     let bindings = &real.description().vulkan.as_ref().unwrap().bindings;
     assert!(bindings.iter().any(|it| matches!(it.descriptor, Descriptor::SampledImage(..))));

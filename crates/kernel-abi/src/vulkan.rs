@@ -5,12 +5,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Axis, ImageType, Piece, RangeValue, Sampler, ScalarType};
+use crate::{Axis, ImageType, Param, ParamKind, Piece, RangeValue, Sampler, ScalarType};
 
 /// What a device can do. The default is the least that Vulkan 1.1 guarantees.
 ///
 /// The compiler lowers what it can to what is here, and refuses the rest by name. It never needs
-/// 8- or 16-bit types, variable pointers or buffer addresses.
+/// 8- or 16-bit arithmetic, variable pointers or buffer addresses.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
@@ -24,6 +24,16 @@ pub struct Features {
     /// `shaderSignedZeroInfNanPreserveFloat32`, and with `float64` also `…Float64`. Before Vulkan
     /// 1.2 the device must be created with `VK_KHR_shader_float_controls`.
     pub float_controls: bool,
+    /// `shaderRoundingModeRTEFloat32`, and with `float64` also `…Float64`.
+    pub rounding_mode: bool,
+    /// `shaderDenormPreserveFloat32`, and with `float64` also `…Float64`. Without it, subnormal
+    /// numbers may count as zero.
+    pub subnormals: bool,
+    /// `storageBuffer8BitAccess` and `storageBuffer16BitAccess`. Without them, a store of less than
+    /// a word takes two atomics.
+    pub narrow_storage: bool,
+    /// `shaderBufferFloat32AtomicAdd`. Without it, such an addition is a loop.
+    pub float_atomics: bool,
     /// The size of a subgroup if compute shaders have the basic, ballot, arithmetic and shuffle
     /// operations, and otherwise 1.
     pub sub_group_size: u32,
@@ -44,8 +54,40 @@ pub struct Features {
     /// `maxComputeSharedMemorySize`.
     pub max_local_bytes: u32,
     /// Whether the driver cuts loops short after a while, as Mesa 22's lavapipe does.
-    /// A kernel with loops then has [`Content::LoopFlag`].
+    /// A kernel with loops then has [`Content::LoopFlag`], and avoids that driver's other faults.
     pub truncates_loops: bool,
+    /// Whether the module will be translated for WebGPU, as wgpu does. Group and `local` sizes are
+    /// then built in, and a binding has only one type.
+    pub web_gpu: bool,
+}
+
+impl Features {
+    /// What the desktop GPUs of the last decade have in common. A module still asks for each
+    /// feature only if it uses it, except for float controls.
+    pub fn desktop() -> Self {
+        Self {
+            float64: true,
+            int64_atomics: true,
+            float_controls: true,
+            narrow_storage: true,
+            max_storage_buffers: 32,
+            max_group_items: 1024,
+            max_local_bytes: 32 << 10,
+            ..Self::default()
+        }
+    }
+
+    /// WebGPU's default limits.
+    pub fn web_gpu() -> Self {
+        Self {
+            max_push_constant_bytes: 0,
+            max_uniform_bytes: 64 << 10,
+            max_storage_buffers: 8,
+            max_group_items: 256,
+            web_gpu: true,
+            ..Self::default()
+        }
+    }
 }
 
 impl Default for Features {
@@ -55,6 +97,10 @@ impl Default for Features {
             float64: false,
             int64_atomics: false,
             float_controls: false,
+            rounding_mode: false,
+            subnormals: false,
+            narrow_storage: false,
+            float_atomics: false,
             sub_group_size: 1,
             images: false,
             read_write_images: false,
@@ -64,6 +110,7 @@ impl Default for Features {
             max_group_items: 128,
             max_local_bytes: 16384,
             truncates_loops: false,
+            web_gpu: false,
         }
     }
 }
@@ -82,6 +129,10 @@ pub struct Reflection {
     pub spec_constants: Vec<SpecConstant>,
     /// The shared memory that the kernel takes besides its `local` arguments.
     pub local_bytes: u32,
+    /// The optional features, properties and extensions that the device must have, and be created
+    /// with, by their names in Vulkan's specification.
+    #[serde(default)]
+    pub requirements: Vec<String>,
 }
 
 impl Reflection {
@@ -90,6 +141,14 @@ impl Reflection {
     pub const VARIABLES_ADDRESS: u64 = 1 << 32;
     /// The most bytes in one buffer, since offsets are signed and have 32 bits.
     pub const MAX_BUFFER_BYTES: u64 = i32::MAX as u64;
+
+    /// What the [`Input::BufferOffset`] of a buffer parameter must be a multiple of: the size of
+    /// its elements if they are scalars or vectors, but at most 16, or 4 for checked code.
+    pub fn alignment_of(param: &Param, checked: bool) -> u32 {
+        let ParamKind::Buffer { element, .. } = &param.kind else { return 1 };
+        let align = element.scalar().and(element.size()).unwrap_or(1);
+        align.min(if checked { 4 } else { 16 }) as u32
+    }
 }
 
 /// One descriptor.

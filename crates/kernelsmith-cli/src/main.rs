@@ -10,6 +10,7 @@ mod number;
 mod options;
 mod output;
 mod picture;
+mod vulkan;
 
 use std::io::{self, Write};
 use std::process::ExitCode;

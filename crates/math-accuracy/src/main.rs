@@ -12,7 +12,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use math_accuracy::{Compiled, Format, Limit, Subject, Variant, Worst, inputs, measure, sweep};
+use kernelsmith::Device;
+use math_accuracy::{
+    Compiled, Format, Limit, Subject, Variant, Worst, device_subjects, inputs, measure, measure_on,
+    sweep,
+};
 use rayon::prelude::*;
 
 /// The tables are everything after this line.
@@ -21,6 +25,7 @@ const LANES: u32 = 16;
 const SWEEP_PIECES: u64 = 64;
 const SAMPLE_PIECES: u64 = 64;
 const SAMPLES_A_PIECE: usize = 1 << 16;
+const SAMPLES_ON_A_DEVICE: usize = 1 << 14;
 
 /// Measures the worst error of each math function against a higher precision.
 #[derive(Parser)]
@@ -30,6 +35,9 @@ struct Options {
     /// Take a small sample of each function's inputs, and write no table.
     #[arg(long)]
     sample: bool,
+    /// Sample the functions as kernels on this device, such as vulkan, and write no table.
+    #[arg(long, value_name = "NAME")]
+    device: Option<String>,
     /// Start no more work after so many seconds. The next run goes on from there.
     #[arg(long, value_name = "SECONDS")]
     stop_after: Option<u64>,
@@ -48,6 +56,9 @@ enum Plan {
 
 fn main() -> Result<()> {
     let options = Options::parse();
+    if let Some(name) = &options.device {
+        return sample_on(&Device::open(name)?, &options.names);
+    }
     let deadline = options.stop_after.map(|seconds| Instant::now() + Duration::from_secs(seconds));
     let (variants, missing): (Vec<_>, Vec<_>) =
         Variant::DISTINCT.into_iter().partition(|variant| variant.isa().is_supported());
@@ -57,7 +68,7 @@ fn main() -> Result<()> {
     let (mut tables, mut failures) = (String::new(), Vec::new());
     for format in Format::FLOATS {
         tables += &heading(format, &variants);
-        for subject in selected(&options.names, format)? {
+        for subject in selected(&options.names, format, Subject::all)? {
             let code = compile(subject, format, &variants)?;
             let mut plan = Plan::new(subject, format, options.sample);
             let mut worst = run(subject, format, plan, &code, deadline)?;
@@ -91,17 +102,41 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-fn selected(names: &[String], format: Format) -> Result<Vec<Subject>> {
+fn sample_on(device: &Device, names: &[String]) -> Result<()> {
+    let mut failures = Vec::new();
+    for format in Format::FLOATS {
+        if format == Format::Double && !device.info().features.f64 {
+            println!("skipping double: this device lacks it");
+            continue;
+        }
+        for subject in selected(names, format, device_subjects)? {
+            let name = format!("{} {}", format.name(), subject.name());
+            let inputs = inputs(subject, format, 0, SAMPLES_ON_A_DEVICE);
+            let worst = measure_on(device, subject, format, &inputs).context(name.clone())?;
+            let (limit, at) = (subject.limit(format), &worst.at[..subject.params(format).len()]);
+            println!("{name:24} {:6.2} of {limit:?} at {at:?}", worst.ulps);
+            failures.extend((!limit.allows(worst.ulps)).then_some(name));
+        }
+    }
+    ensure!(failures.is_empty(), "beyond the limit: {}", failures.join(", "));
+    Ok(())
+}
+
+fn selected(
+    names: &[String],
+    format: Format,
+    all: fn(Format) -> Vec<Subject>,
+) -> Result<Vec<Subject>> {
     let is_type = |name: &&str| Format::FLOATS.iter().any(|format| format.name() == *name);
     let (types, functions): (Vec<_>, Vec<_>) = names.iter().map(String::as_str).partition(is_type);
     for &name in &functions {
-        let mut known = Format::FLOATS.into_iter().flat_map(Subject::all);
+        let mut known = Format::FLOATS.into_iter().flat_map(all);
         ensure!(known.any(|subject| subject.name() == name), "there is no function `{name}`");
     }
     let admits = |list: &[&str], name| list.is_empty() || list.contains(&name);
     let wanted =
         |subject: &Subject| admits(&types, format.name()) && admits(&functions, subject.name());
-    Ok(Subject::all(format).into_iter().filter(wanted).collect())
+    Ok(all(format).into_iter().filter(wanted).collect())
 }
 
 impl Plan {

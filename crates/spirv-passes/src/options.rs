@@ -21,7 +21,8 @@ pub struct Options {
     /// Whether to use Vulkan's own `sin`, `exp`, division and so on everywhere, and not only for
     /// OpenCL's `native_` functions. They are far less accurate.
     pub native_math: bool,
-    /// Whether to embed clspv's reflection, which needs `VK_KHR_shader_non_semantic_info`.
+    /// Whether to embed clspv's reflection, and to keep to what a host that reads only that can
+    /// do: buffers are whole and never null, ids are below 2³², and there are no hidden arguments.
     pub embed_reflection: bool,
     /// A work-around: whether private variables start as zero.
     pub zero_private_memory: bool,

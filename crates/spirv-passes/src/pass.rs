@@ -139,6 +139,8 @@ passes! {
     LegalizeIntegers = legalize_integers,
     /// Folds and removes what lowering left behind, such as the upper halves of indices.
     CleanUp = clean_up,
+    /// Avoids what WebGPU would give another meaning. It runs for such a device.
+    SuitWebGpu = suit_web_gpu,
     /// Compares signed integers as unsigned ones. It runs with [`Options::avoid_signed_compares`].
     #[doc(alias = "createSignedCompareFixupPass")]
     AvoidSignedCompares = avoid_signed_compares,
@@ -150,6 +152,10 @@ passes! {
     /// Removes `freeze`, and makes undefined values zero.
     #[doc(alias = "createStripFreezePass")]
     StripFreeze = strip_freeze,
+    /// Avoids what Mesa 22's lavapipe gets wrong. It runs only for that driver.
+    SuitOldLavapipe = suit_old_lavapipe,
+    /// Joins accesses of neighbouring words into those of vectors, except for WebGPU.
+    WidenAccesses = widen_accesses,
     /// Lays out the launch's inputs in push constants, a uniform buffer or a storage buffer.
     #[doc(alias(
         "createAutoPodArgsPass",
@@ -169,7 +175,9 @@ impl Pass {
         Self::ALL.iter().copied().filter(|pass| match pass {
             Self::ZeroPrivateMemory => options.zero_private_memory,
             Self::AvoidSignedCompares => options.avoid_signed_compares,
-            Self::WatchLoops => options.features.truncates_loops,
+            Self::WatchLoops | Self::SuitOldLavapipe => options.features.truncates_loops,
+            Self::SuitWebGpu => options.features.web_gpu,
+            Self::WidenAccesses => !options.features.web_gpu,
             _ => true,
         })
     }

@@ -43,6 +43,12 @@ intrinsics! {
     Ballot = "ballot" false,
     /// `T (ptr, T expected, T new)`: relaxed and strong. It gives the old value.
     CompareExchange = "compare_exchange" false,
+    /// `void (ptr buffer, i32 bits, i32 index, i32 value)`: stores one of its 8- or 16-bit parts.
+    StoreNarrow = "store_narrow" false,
+    /// `float (ptr word of a buffer, float)`: relaxed. It gives the old value.
+    AtomicFloatAdd = "atomic_float_add" false,
+    /// `i32 (i32 axis, i32 binding)`
+    ImageSize = "image_size" true,
     /// `T (i32 lane, i32 binding, i32 coordinates...)`
     ImageRead = "image_read" false,
     /// `T (i32 lane, i32 binding, i32 sampler, float coordinates...)`
@@ -73,6 +79,11 @@ impl Vk {
         self.call(b, int, &numbers.iter().map(|&n| int.const_int(n)).collect::<Vec<_>>())
     }
 
+    /// Whether `inst` calls an operation, or reads an input, that has nothing to do with memory.
+    pub(crate) fn is_pure(inst: Inst<'_>) -> bool {
+        Self::of(inst).map_or_else(|| input_read_by(inst).is_some(), |op| INTRINSICS[op as usize].2)
+    }
+
     pub(crate) fn of(inst: Inst<'_>) -> Option<Self> {
         let name = inst.callee()?.name();
         let stem = name.strip_prefix("vk.")?.split('.').next()?;
@@ -100,6 +111,11 @@ fn call<'m>(
         function
     });
     b.call(function, args)
+}
+
+/// An `i32` that is zero, since no dispatch has 2³¹ groups along z, though no driver can tell.
+pub(crate) fn opaque_zero<'m>(b: &Builder<'m>) -> Value<'m> {
+    b.lshr(Vk::GroupId.ask(b, &[2]), 31)
 }
 
 type MakeInput = fn(u32) -> Input;

@@ -16,6 +16,7 @@ pub(super) struct Bindings<'a> {
     context: &'a Arc<Context>,
     reflection: &'a Reflection,
     launch: &'a Launch,
+    constants: Option<&'a VulkanMemory>,
     /// One for each binding.
     resources: Vec<Resource>,
     pub(super) images: Vec<Arc<Image>>,
@@ -36,10 +37,19 @@ impl<'a> Bindings<'a> {
         context: &'a Arc<Context>,
         reflection: &'a Reflection,
         launch: &'a Launch,
+        constants: Option<&'a VulkanMemory>,
     ) -> Result<Self, DeviceError> {
         let (resources, images, in_use) = Default::default();
-        let mut this =
-            Self { context, reflection, launch, resources, images, loop_flag: None, in_use };
+        let mut this = Self {
+            context,
+            reflection,
+            launch,
+            constants,
+            resources,
+            images,
+            loop_flag: None,
+            in_use,
+        };
         for binding in &reflection.bindings {
             let resource = this.resource(binding)?;
             this.resources.push(resource);
@@ -85,7 +95,11 @@ impl<'a> Bindings<'a> {
         }
         let mut resources = self.resources.clone();
         for resource in resources.iter_mut().filter(|it| matches!(it, Resource::Arguments)) {
-            *resource = self.holding(&self.fill(&self.reflection.arguments, piece))?.1;
+            let bytes = self.fill(&self.reflection.arguments, piece);
+            let buffer = self.holding(&bytes)?.0.handle();
+            // The room to spare could take a uniform buffer over the device's limit.
+            let range = bytes.len() as u64;
+            *resource = Resource::Buffer(vk::DescriptorBufferInfo { buffer, offset: 0, range });
         }
 
         let size = |b: &Binding| vk::DescriptorPoolSize { ty: type_of(b), descriptor_count: 1 };
@@ -123,7 +137,10 @@ impl<'a> Bindings<'a> {
         let (launch, descriptor) = (self.launch, binding.descriptor);
         let (param, arg) = match &binding.content {
             Content::Arguments => return Ok(Resource::Arguments),
-            Content::Constants(bytes) => return Ok(self.holding(bytes)?.1),
+            Content::Constants(_) if let Some(constants) = self.constants => {
+                return Ok(self.whole(&constants.buffer));
+            }
+            Content::Constants(_) => (0, None),
             Content::LiteralSampler(sampler) => (0, Some(&RawArg::Sampler(*sampler))),
             Content::LoopFlag => {
                 let (flag, resource) = self.holding(&[0; 8])?;
@@ -190,7 +207,7 @@ impl<'a> Bindings<'a> {
             reflection.push_constants.fields.iter().chain(&reflection.arguments.fields);
         if rest != 0 && !fields.any(|field| field.input == Input::BufferOffset(param)) {
             return Err(unsupported(format!(
-                "argument {param} is a sub-range, and the kernel was built without buffer offsets"
+                "argument {param} is a sub-range, and the kernel has clspv's reflection"
             )));
         }
         let range = (rest + buffer.size()).next_multiple_of(WORD).max(WORD);
@@ -222,10 +239,17 @@ impl<'a> Bindings<'a> {
 
     fn holding(&mut self, bytes: &[u8]) -> Result<(Arc<Buffer>, Resource), DeviceError> {
         let buffer = Arc::new(Buffer::holding(self.context, bytes)?);
+        let resource = self.whole(&buffer);
+        Ok((buffer, resource))
+    }
+
+    fn whole(&mut self, buffer: &Arc<Buffer>) -> Resource {
         self.in_use.push(buffer.clone());
-        let info =
-            vk::DescriptorBufferInfo { buffer: buffer.handle(), offset: 0, range: vk::WHOLE_SIZE };
-        Ok((buffer, Resource::Buffer(info)))
+        Resource::Buffer(vk::DescriptorBufferInfo {
+            buffer: buffer.handle(),
+            offset: 0,
+            range: vk::WHOLE_SIZE,
+        })
     }
 }
 

@@ -38,14 +38,19 @@ impl Image {
         descriptor: Descriptor,
         filtered: bool,
     ) -> Result<Self, DeviceError> {
-        let refuse = |why: &str| unsupported(format!("an image of {layout} {why}"));
+        let refuse = |why: &str| {
+            unsupported(format!(
+                "an image of {layout} {why}; sampling in software has no such limit"
+            ))
+        };
         let (usage, ty, seen_as) = match descriptor {
             Descriptor::StorageImage(ty, seen_as) => (vk::ImageUsageFlags::STORAGE, ty, seen_as),
             Descriptor::SampledImage(ty, seen_as) => (vk::ImageUsageFlags::SAMPLED, ty, seen_as),
             _ => return Err(refuse("is bound as something else")),
         };
         if layout.format().channel.seen_as() != seen_as {
-            return Err(refuse(&format!("cannot be read or written as `{seen_as}`")));
+            let why = format!("an image of {layout} cannot be read or written as `{seen_as}`");
+            return Err(unsupported(why));
         }
         let unit = layout.format().texel_bytes().max(4);
         if !offset.is_multiple_of(unit) {

@@ -7,13 +7,14 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use ash::vk;
-use kernel_abi::vulkan::{Reflection, SpecValue};
-use kernel_abi::{Binary, DeviceError, Event, Piece};
+use kernel_abi::vulkan::{Content, Reflection, SpecValue};
+use kernel_abi::{Binary, DeviceError, Event, Memory, Piece};
 
 use super::bindings::{self, Bindings};
-use super::needs::FixedSizes;
+use super::memory::VulkanMemory;
+use super::needs::Assumptions;
 use super::queue::{Context, InUse, Owned, Queue};
-use super::{failed, unsupported};
+use super::{code, failed, unsupported};
 use crate::driver::{Launch, Loaded, RawArg};
 
 const COMPUTE: vk::PipelineBindPoint = vk::PipelineBindPoint::COMPUTE;
@@ -26,7 +27,10 @@ pub(super) struct VulkanKernel {
     queue: Arc<Queue>,
     reflection: Reflection,
     entry: CString,
-    fixed: FixedSizes,
+    fixed: Assumptions,
+    uses_sub_groups: bool,
+    /// The program's constants, which go to the device once.
+    constants: Option<VulkanMemory>,
     shader: Owned<vk::ShaderModule>,
     set_layout: Arc<Owned<vk::DescriptorSetLayout>>,
     layout: Arc<Owned<vk::PipelineLayout>>,
@@ -48,6 +52,15 @@ impl VulkanKernel {
             .map_err(|error| unsupported(format!("the code is not SPIR-V: {error}")))?;
         let (context, device) = (&queue.context, &queue.context.device);
         super::needs::check(&words, &binary.description, &reflection, &context.physical.features)?;
+        let words = code::without_reflection(&words);
+        let mut constants = None;
+        for binding in &reflection.bindings {
+            if let Content::Constants(bytes) = &binding.content {
+                constants
+                    .insert(VulkanMemory::zeroed(queue, bytes.len() as u64)?)
+                    .write(0, bytes)?;
+            }
+        }
 
         let bindings: Vec<_> = reflection.bindings.iter().map(bindings::layout_of).collect();
         let size = reflection.push_constants.bytes.next_multiple_of(4);
@@ -80,8 +93,20 @@ impl VulkanKernel {
             (shader, Arc::new(set), Arc::new(layout))
         };
         let (queue, pipelines) = (Arc::clone(queue), Mutex::default());
-        let fixed = FixedSizes::of(&binary.description, &reflection);
-        Ok(Self { queue, reflection, entry, fixed, shader, set_layout, layout, pipelines })
+        let fixed = Assumptions::of(&binary.description, &reflection);
+        let uses_sub_groups = code::uses_sub_groups(&words);
+        Ok(Self {
+            queue,
+            reflection,
+            entry,
+            fixed,
+            uses_sub_groups,
+            constants,
+            shader,
+            set_layout,
+            layout,
+            pipelines,
+        })
     }
 
     fn pipeline(&self, launch: &Launch, piece: &Piece) -> Result<Pipeline, DeviceError> {
@@ -122,11 +147,17 @@ impl VulkanKernel {
         let specialization = vk::SpecializationInfo::default()
             .map_entries(&entries)
             .data(bytemuck::cast_slice(&values));
-        let stage = vk::PipelineShaderStageCreateInfo::default()
+        let mut stage = vk::PipelineShaderStageCreateInfo::default()
             .stage(vk::ShaderStageFlags::COMPUTE)
             .module(self.shader.handle)
             .name(&self.entry)
             .specialization_info(&specialization);
+        // Some drivers would otherwise pick a smaller size than the one that they report.
+        let mut pinned = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default()
+            .required_subgroup_size(context.physical.features.sub_group_size);
+        if self.max_pinned_items().is_some() {
+            stage = stage.push_next(&mut pinned);
+        }
         let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(self.layout.handle);
         // SAFETY: the shader and the layout are live, and the sizes are within the device's limits.
         let made =
@@ -143,11 +174,25 @@ impl VulkanKernel {
         pipelines.insert(values, Arc::clone(&pipeline));
         Ok(pipeline)
     }
+
+    /// If its pipelines insist on the size of sub-groups, the most work-items that a group can have.
+    fn max_pinned_items(&self) -> Option<u32> {
+        let physical = &self.queue.context.physical;
+        let count = physical.max_pinned_sub_groups.filter(|_| self.uses_sub_groups)?;
+        Some(count.saturating_mul(physical.features.sub_group_size))
+    }
 }
 
 impl Loaded for VulkanKernel {
     fn max_group_items(&self) -> Option<u32> {
-        self.fixed.max_group_items
+        // A kernel that can tell its sub-groups has each group in one row.
+        let row = self.queue.context.physical.limits.max_compute_work_group_size[0];
+        let limits = [
+            self.fixed.max_group_items,
+            self.max_pinned_items(),
+            self.uses_sub_groups.then_some(row),
+        ];
+        limits.into_iter().flatten().min()
     }
 
     unsafe fn dispatch(&self, launch: Launch) -> Result<Event, DeviceError> {
@@ -156,7 +201,8 @@ impl Loaded for VulkanKernel {
             let why = format!("a global size of {size} is over Vulkan's limit of 32 bits an axis");
             return Err(DeviceError::Range(why));
         }
-        let mut bindings = Bindings::new(context, &self.reflection, &launch)?;
+        let mut bindings =
+            Bindings::new(context, &self.reflection, &launch, self.constants.as_ref())?;
         let mut in_use: Vec<InUse> = vec![self.layout.clone(), self.set_layout.clone()];
         let mut dispatches = Vec::new();
         for piece in launch.geometry.pieces(context.physical.limits.max_compute_work_group_count) {

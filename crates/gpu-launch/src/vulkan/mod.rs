@@ -8,6 +8,7 @@
 #![allow(unsafe_code)]
 
 mod bindings;
+mod code;
 mod images;
 mod instance;
 mod kernel;
@@ -54,8 +55,7 @@ impl Vulkan {
         }
         let physical = devices.swap_remove(number);
         let name = if number == 0 { "vulkan".to_owned() } else { format!("vulkan:{number}") };
-        let (info, mut features) = (physical.info(name), physical.features.clone());
-        (features.images, features.read_write_images) = (false, false);
+        let (info, features) = (physical.info(name), physical.features.clone());
         Ok(Self { info, features, queue: Arc::new(Queue::new(physical)?) })
     }
 
@@ -64,14 +64,10 @@ impl Vulkan {
         &self.features
     }
 
-    /// Has kernels use the device's own images and samplers where they can.
-    ///
-    /// Otherwise they sample in software, which takes every format and gives the same results as
-    /// other devices. Hardware filters with as few as 8 bits.
-    pub fn with_real_images(mut self) -> Self {
-        let real = &self.queue.context.physical.features;
-        self.features.images = real.images;
-        self.features.read_write_images = real.read_write_images;
+    /// Has kernels sample images in software, which takes every format and gives the same results
+    /// as other devices. The device's own samplers may filter with as few as 8 bits.
+    pub fn with_software_images(mut self) -> Self {
+        (self.features.images, self.features.read_write_images) = (false, false);
         self
     }
 

@@ -1,16 +1,11 @@
 //! Refuses a binary that was built for a more capable device, which a driver may just crash on,
-//! and a launch that differs from the sizes that it was built with.
+//! and a launch that differs from what its code takes for granted.
 
 use kernel_abi::vulkan::{Content, Descriptor, Features, Reflection, SpecValue};
-use kernel_abi::{DeviceError, LaunchDescription, Piece};
+use kernel_abi::{DeviceError, Geometry, LaunchDescription, Param, Piece};
 
-use super::unsupported;
+use super::{code, unsupported};
 use crate::driver::{Launch, RawArg};
-
-const HEADER_WORDS: usize = 5;
-/// The first word of an `OpCapability`, with its length.
-const OP_CAPABILITY: u32 = 2 << 16 | 17;
-const OP_LOOP_MERGE: u32 = 246;
 
 pub(super) fn check(
     words: &[u32],
@@ -22,28 +17,33 @@ pub(super) fn check(
         let name = &description.signature.name;
         Err(unsupported(format!("kernel `{name}` was built for a device with {what}")))
     };
-    let watches_loops = reflection.bindings.iter().any(|b| b.content == Content::LoopFlag);
-    let mut rest = words.get(HEADER_WORDS..).unwrap_or_default();
-    while let &[first, operand, ..] = rest {
-        match (first, operand) {
-            (OP_CAPABILITY, 10) if !device.float64 => return lacks("shaderFloat64"),
-            (OP_CAPABILITY, 11) if !device.int64 => return lacks("shaderInt64"),
-            (OP_CAPABILITY, 12) if !device.int64_atomics => return lacks("64-bit atomics"),
-            (OP_CAPABILITY, 55) if !device.read_write_images => {
-                return lacks("shaderStorageImageReadWithoutFormat");
-            }
-            (OP_CAPABILITY, 56) if !device.images => {
-                return lacks("shaderStorageImageWriteWithoutFormat");
-            }
-            (OP_CAPABILITY, 61) if description.sub_group_size != device.sub_group_size => {
-                return lacks(&format!("sub-groups of {}", description.sub_group_size));
-            }
-            (OP_CAPABILITY, 4466) if !device.float_controls => return lacks("float controls"),
-            _ if first & 0xffff == OP_LOOP_MERGE && device.truncates_loops && !watches_loops => {
-                return lacks("a driver that finishes long loops, which this lavapipe does not");
-            }
-            _ => rest = rest.get((first as usize >> 16).max(1)..).unwrap_or_default(),
+    for capability in code::capabilities(words) {
+        let (is_there, what) = match capability {
+            10 => (device.float64, "shaderFloat64"),
+            11 => (device.int64, "shaderInt64"),
+            12 => (device.int64_atomics, "64-bit atomics"),
+            55 => (device.read_write_images, "shaderStorageImageReadWithoutFormat"),
+            56 => (device.images, "shaderStorageImageWriteWithoutFormat"),
+            4433 | 4448 => (device.narrow_storage, "8- and 16-bit storage"),
+            4464 => (device.subnormals, "shaderDenormPreserveFloat32"),
+            4466 => (device.float_controls, "float controls"),
+            4467 => (device.rounding_mode, "shaderRoundingModeRTEFloat32"),
+            6033 => (device.float_atomics, "shaderBufferFloat32AtomicAdd"),
+            _ => continue,
+        };
+        if !is_there {
+            return lacks(what);
         }
+    }
+    if code::uses_sub_groups(words) && description.sub_group_size != device.sub_group_size {
+        return lacks(&format!("sub-groups of {}", description.sub_group_size));
+    }
+    let watches_loops = reflection.bindings.iter().any(|b| b.content == Content::LoopFlag);
+    if device.truncates_loops && !watches_loops && code::has_loops(words) {
+        return lacks(
+            "a driver that finishes long loops, and this lavapipe cuts them short in silence; use \
+             Mesa 26, or build it for an architecture with `\"truncates_loops\": true`",
+        );
     }
 
     let is_storage = |descriptor| matches!(descriptor, Descriptor::StorageBuffer { .. });
@@ -63,21 +63,30 @@ pub(super) fn check(
     Ok(())
 }
 
-/// The sizes that are built into a module, in place of specialisation constants.
-pub(super) struct FixedSizes {
+/// What a module takes for granted about its launches.
+pub(super) struct Assumptions {
     pub(super) max_group_items: Option<u32>,
     group: Option<[u32; 3]>,
     /// The positions and bytes of `local` parameters.
     locals: Vec<(usize, u32)>,
+    /// Each parameter's name, and what the start of a buffer for it must be a multiple of.
+    alignments: Vec<(String, u32)>,
+    /// Whether no buffer is null and every id fits 32 bits, as with clspv.
+    is_like_clspv: bool,
 }
 
-impl FixedSizes {
+impl Assumptions {
     pub(super) fn of(description: &LaunchDescription, reflection: &Reflection) -> Self {
         let number = |key: &str| u32::try_from(description.properties.get(key)?.as_u64()?).ok();
         let local = |param| Some((param, number(&format!("local_bytes.{param}"))?));
         let is_free =
             reflection.spec_constants.iter().any(|it| matches!(it.value, SpecValue::LocalSize(_)));
+        let alignment = |param: &Param| {
+            (param.name.clone(), Reflection::alignment_of(param, description.checked))
+        };
         Self {
+            alignments: description.signature.params.iter().map(alignment).collect(),
+            is_like_clspv: description.properties.contains_key("clspv_reflection"),
             max_group_items: number("max_group_items"),
             group: description.signature.required_group_size.filter(|_| !is_free),
             locals: (0..description.signature.params.len()).filter_map(local).collect(),
@@ -93,6 +102,23 @@ impl FixedSizes {
             return Err(DeviceError::Range(format!(
                 "the kernel was built for whole groups of {size:?}"
             )));
+        }
+        let Geometry { offset, global, .. } = launch.geometry;
+        if self.is_like_clspv && (0..3).any(|axis| offset[axis] + global[axis] > 1 << 32) {
+            let why = "a kernel with clspv's reflection has ids of 32 bits";
+            return Err(DeviceError::Range(why.to_owned()));
+        }
+        for ((name, align), arg) in self.alignments.iter().zip(&launch.args) {
+            let why = match arg {
+                RawArg::Buffer(buffer) if !buffer.offset().is_multiple_of((*align).into()) => {
+                    format!("must start at a multiple of {align} bytes in its buffer")
+                }
+                RawArg::Null if self.is_like_clspv => {
+                    "cannot be null in a kernel with clspv's reflection".to_owned()
+                }
+                _ => continue,
+            };
+            return Err(unsupported(format!("argument `{name}` {why}")));
         }
         for &(param, limit) in &self.locals {
             if matches!(launch.args.get(param), Some(&RawArg::Local(bytes)) if bytes > limit.into())

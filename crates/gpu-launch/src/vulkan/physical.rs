@@ -18,6 +18,8 @@ pub(super) struct Physical {
     pub(super) queue_family: u32,
     /// The number of meaningful bits in a timestamp, which is 0 if there are none.
     pub(super) timestamp_bits: u32,
+    /// If a pipeline can insist on the size of its sub-groups, how many its groups may then have.
+    pub(super) max_pinned_sub_groups: Option<u32>,
     kind: vk::PhysicalDeviceType,
     description: String,
     max_allocation_bytes: u64,
@@ -50,19 +52,33 @@ impl Physical {
             return None;
         }
 
+        // SAFETY: the handle is the instance's.
+        let extensions = unsafe { instance.enumerate_device_extension_properties(handle) }.ok()?;
+        let has = |name| extensions.iter().any(|it| it.extension_name_as_c_str() == Ok(name));
         let mut subgroup = vk::PhysicalDeviceSubgroupProperties::default();
         let mut maintenance = vk::PhysicalDeviceMaintenance3Properties::default();
         let mut later = vk::PhysicalDeviceVulkan12Properties::default();
+        let mut sizes = vk::PhysicalDeviceSubgroupSizeControlProperties::default();
         let mut later_features = vk::PhysicalDeviceVulkan12Features::default();
+        let mut shorts = vk::PhysicalDevice16BitStorageFeatures::default();
+        let mut atomics = vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT::default();
+        let mut size_control = vk::PhysicalDeviceSubgroupSizeControlFeatures::default();
         let mut properties = vk::PhysicalDeviceProperties2::default()
             .push_next(&mut subgroup)
             .push_next(&mut maintenance);
-        let mut available = vk::PhysicalDeviceFeatures2::default();
+        let mut available = vk::PhysicalDeviceFeatures2::default().push_next(&mut shorts);
         if basic.api_version >= vk::API_VERSION_1_2 {
             properties = properties.push_next(&mut later);
             available = available.push_next(&mut later_features);
         }
-        // SAFETY: the device's version has each structure in the two chains.
+        if has(vk::EXT_SHADER_ATOMIC_FLOAT_NAME) {
+            available = available.push_next(&mut atomics);
+        }
+        if has(vk::EXT_SUBGROUP_SIZE_CONTROL_NAME) {
+            properties = properties.push_next(&mut sizes);
+            available = available.push_next(&mut size_control);
+        }
+        // SAFETY: the device's version or its extensions have each structure in the two chains.
         unsafe {
             instance.get_physical_device_properties2(handle, &mut properties);
             instance.get_physical_device_features2(handle, &mut available);
@@ -77,9 +93,24 @@ impl Physical {
         features.int64_atomics = features.int64
             && later_features.shader_buffer_int64_atomics != 0
             && later_features.shader_shared_int64_atomics != 0;
-        features.float_controls = later.shader_signed_zero_inf_nan_preserve_float32 != 0
-            && (!features.float64 || later.shader_signed_zero_inf_nan_preserve_float64 != 0);
+        let has_doubles = features.float64;
+        let both = |single, double| single != 0 && (!has_doubles || double != 0);
+        features.float_controls = both(
+            later.shader_signed_zero_inf_nan_preserve_float32,
+            later.shader_signed_zero_inf_nan_preserve_float64,
+        );
+        features.rounding_mode =
+            both(later.shader_rounding_mode_rte_float32, later.shader_rounding_mode_rte_float64);
+        features.subnormals =
+            both(later.shader_denorm_preserve_float32, later.shader_denorm_preserve_float64);
+        features.narrow_storage = later_features.storage_buffer8_bit_access != 0
+            && shorts.storage_buffer16_bit_access != 0;
+        features.float_atomics = atomics.shader_buffer_float32_atomic_add != 0;
         features.sub_group_size = sub_group_size(&subgroup);
+        let can_pin = size_control.subgroup_size_control != 0
+            && sizes.required_subgroup_size_stages.contains(vk::ShaderStageFlags::COMPUTE)
+            && (sizes.min_subgroup_size..=sizes.max_subgroup_size)
+                .contains(&features.sub_group_size);
         features.images = core.shader_storage_image_write_without_format != 0;
         features.read_write_images =
             features.images && core.shader_storage_image_read_without_format != 0;
@@ -99,6 +130,7 @@ impl Physical {
             features,
             queue_family: family as u32,
             timestamp_bits: families[family].timestamp_valid_bits,
+            max_pinned_sub_groups: can_pin.then_some(sizes.max_compute_workgroup_subgroups),
             kind: basic.device_type,
             description: description.trim_end().to_owned(),
             max_allocation_bytes: maintenance.max_memory_allocation_size,
@@ -130,14 +162,31 @@ impl Physical {
             .shader_float64(features.float64)
             .shader_storage_image_write_without_format(features.images)
             .shader_storage_image_read_without_format(features.read_write_images);
-        let mut atomics = vk::PhysicalDeviceVulkan12Features::default()
-            .shader_buffer_int64_atomics(true)
-            .shader_shared_int64_atomics(true);
+        let mut later = vk::PhysicalDeviceVulkan12Features::default()
+            .shader_buffer_int64_atomics(features.int64_atomics)
+            .shader_shared_int64_atomics(features.int64_atomics)
+            .storage_buffer8_bit_access(features.narrow_storage);
+        let mut shorts = vk::PhysicalDevice16BitStorageFeatures::default()
+            .storage_buffer16_bit_access(features.narrow_storage);
+        let mut atomics = vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT::default()
+            .shader_buffer_float32_atomic_add(true);
+        let mut size_control =
+            vk::PhysicalDeviceSubgroupSizeControlFeatures::default().subgroup_size_control(true);
         let mut info =
             vk::DeviceCreateInfo::default().queue_create_infos(&queues).enabled_features(&core);
-        if features.int64_atomics {
+        let mut extensions = Vec::new();
+        if features.int64_atomics || features.narrow_storage {
+            info = info.push_next(&mut later).push_next(&mut shorts);
+        }
+        if features.float_atomics {
+            extensions.push(vk::EXT_SHADER_ATOMIC_FLOAT_NAME.as_ptr());
             info = info.push_next(&mut atomics);
         }
+        if self.max_pinned_sub_groups.is_some() {
+            extensions.push(vk::EXT_SUBGROUP_SIZE_CONTROL_NAME.as_ptr());
+            info = info.push_next(&mut size_control);
+        }
+        let info = info.enabled_extension_names(&extensions);
         // SAFETY: the device has reported each of these features, and the queue family.
         unsafe { self.instance.create_device(self.handle, &info, None) }
             .map_err(failed("vkCreateDevice"))

@@ -10,6 +10,7 @@ use kernelsmith::cpu::{Isa, aot};
 use crate::emit::Emit;
 use crate::options::{Codegen, Source, target_names};
 use crate::output::{Console, Outputs};
+use crate::vulkan::VulkanBuild;
 
 /// Compiles a kernel to a file, and writes its launch description beside it as OUT.json.
 #[derive(clap::Args)]
@@ -39,14 +40,18 @@ pub(crate) struct Build {
     #[command(flatten)]
     codegen: Codegen,
     #[command(flatten)]
+    vulkan: VulkanBuild,
+    #[command(flatten)]
     emit: Emit,
 }
 
 impl Build {
     pub(crate) fn execute(self) -> Result<()> {
+        self.vulkan.check(&self.target)?;
         let mut outputs = Outputs::default();
         let (binary, description) = match self.target.as_str() {
             "cpu" => self.for_cpu(&mut outputs)?,
+            "vulkan" if self.header.is_none() => self.for_vulkan(&mut outputs)?,
             name => {
                 ensure!(self.header.is_none(), "--header needs --target cpu");
                 let target = Target::new(name, self.arch.as_deref())?;
@@ -65,6 +70,17 @@ impl Build {
         outputs.stage_bytes(&self.output, &binary)?;
         outputs.stage_bytes(&Binary::description_path(&self.output), description.to_json())?;
         outputs.commit()
+    }
+
+    fn for_vulkan(&self, outputs: &mut Outputs) -> Result<(Vec<u8>, LaunchDescription)> {
+        let (kernel, shared) = (self.source.kernel()?, self.codegen.options(&self.source, None)?);
+        let options = self.vulkan.options(self.arch.as_deref(), kernel.signature())?;
+        if self.emit.is_wanted() {
+            let target = options.clone().into();
+            self.emit.compile_for(&target, &kernel, &shared, Console::Stdout, outputs)?;
+        }
+        let shader = kernelsmith::vulkan::compile(&kernel, &options, &shared, &mut |_, _| ())?;
+        Ok((self.vulkan.render(&shader), shader.description().clone()))
     }
 
     /// Stages the C header, and gives the object.

@@ -12,6 +12,7 @@ use crate::argument::{self, Argument};
 use crate::emit::Emit;
 use crate::options::{Codegen, Sizes, Source, assignment};
 use crate::output::{Console, Outputs};
+use crate::vulkan::Vulkan;
 use crate::{npy, picture};
 
 const WILD_ACCESS_ADVICE: &str = "The usual cause is an index out of bounds. Run it again with `--device sim` to see which \
@@ -70,6 +71,8 @@ pub(crate) struct Run {
     #[command(flatten)]
     codegen: Codegen,
     #[command(flatten)]
+    vulkan: Vulkan,
+    #[command(flatten)]
     emit: Emit,
 }
 
@@ -119,7 +122,7 @@ impl Run {
     }
 
     fn open_device(&self) -> Result<Device> {
-        let mut device = Device::open(&self.device)?;
+        let mut device = self.vulkan.apply_to(Device::open(&self.device)?)?;
         if let Some(lanes) = self.codegen.lanes {
             let cpu = device.downcast_ref::<Cpu>().context("--lanes needs a cpu device")?;
             device = cpu.clone().with_lanes(lanes).into();

@@ -10,30 +10,51 @@ use spirv_passes::{Options, compile};
 use super::{BackEnd, Target};
 use crate::Result;
 
-/// `arch` is `desktop`, `minimal`, or [`Features`] as JSON.
 pub(super) fn target(arch: Option<&str>) -> Result<Target> {
-    let features = match arch.unwrap_or("desktop") {
-        "desktop" => desktop(),
-        "minimal" => Features::default(),
-        json => serde_json::from_str(json).map_err(|error| {
-            let why = if json.starts_with('{') { format!(" ({error})") } else { String::new() };
-            let known = "`desktop`, `minimal`, or a device's features as JSON";
-            crate::Error::UnknownArch(format!("`{json}` is not {known}{why}"))
-        })?,
-    };
-    Ok(Target(Arc::new(Options::new(features))))
+    Ok(Options::new(Target::vulkan_features(arch)?).into())
 }
 
-/// A module still asks for 64-bit types only if the kernel has doubles or 64-bit atomics.
-fn desktop() -> Features {
-    let mut features = Features::default();
-    features.float64 = true;
-    features.int64_atomics = true;
-    features.float_controls = true;
-    features.max_storage_buffers = 32;
-    features.max_group_items = 1024;
-    features.max_local_bytes = 32 << 10;
-    features
+impl Target {
+    /// The device that an architecture of `vulkan` stands for: `desktop`, which is the default,
+    /// `minimal`, `webgpu`, or [`Features`] as JSON.
+    pub fn vulkan_features(arch: Option<&str>) -> Result<Features> {
+        Ok(match arch.unwrap_or("desktop") {
+            "desktop" => Features::desktop(),
+            "minimal" => Features::default(),
+            "webgpu" => Features::web_gpu(),
+            json => serde_json::from_str(json).map_err(|error| {
+                let why = if json.starts_with('{') { format!(" ({error})") } else { String::new() };
+                let known = "`desktop`, `minimal`, `webgpu`, or a device's features as JSON";
+                crate::Error::UnknownArch(format!("`{json}` is not {known}{why}"))
+            })?,
+        })
+    }
+}
+
+/// The `vulkan` target with any of its options.
+impl From<Options> for Target {
+    fn from(options: Options) -> Self {
+        Self(Arc::new(options))
+    }
+}
+
+#[cfg(feature = "gpu")]
+impl crate::Device {
+    /// The same device with other options for its compiler, unless it is not a Vulkan device.
+    /// `change` starts from the default options for it.
+    ///
+    /// ```
+    /// let device = kernelsmith::Device::open("vulkan")?;
+    /// assert!(device.with_vulkan_options(|options| options.native_math = true).is_some());
+    /// # Ok::<(), kernelsmith::Error>(())
+    /// ```
+    pub fn with_vulkan_options(&self, change: impl FnOnce(&mut Options)) -> Option<Self> {
+        let gpu = self.downcast_ref::<gpu_launch::Gpu>()?;
+        let driver = gpu.driver::<gpu_launch::vulkan::Vulkan>()?;
+        let mut options = Options::new(driver.features().clone());
+        change(&mut options);
+        Some(Self::new(super::paired::Paired { gpu: gpu.clone(), target: options.into() }))
+    }
 }
 
 impl BackEnd for Options {
@@ -58,6 +79,7 @@ impl BackEnd for Options {
             "descriptors": reflection.bindings.len(),
             "push_constant_bytes": reflection.push_constants.bytes,
             "local_bytes": reflection.local_bytes,
+            "requirements": reflection.requirements,
         }))
     }
 }

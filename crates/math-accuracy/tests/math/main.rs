@@ -5,6 +5,7 @@ mod exact_values;
 mod expansion;
 mod lanes;
 mod tool;
+mod vulkan;
 
 use cpu_jit::Isa;
 use math_accuracy::{Compiled, Format, Subject, Variant};

@@ -17,8 +17,12 @@ use crate::target::{Vk, input_read_by, param_of};
 pub(crate) fn run(module: &mut Module, context: &mut Context<'_>) -> Result<()> {
     let insts = module.kernel()?.insts().into_iter();
     let reads: Vec<_> = insts.filter_map(|inst| Some((inst, input_read_by(inst)?))).collect();
-    let sizes: BTreeMap<_, _> =
+    let mut sizes: BTreeMap<_, _> =
         reads.iter().map(|&(_, (input, _, bytes))| (input, bytes)).collect();
+    if context.options.embed_reflection {
+        // clspv's reflection lists every parameter.
+        sizes.extend(super::lower_arguments::value_sizes(module.kernel()?));
+    }
     let (all, features) = (Vec::from_iter(sizes), &context.options.features);
     let about_range = all.partition_point(|&(input, _)| param_of(input).is_none());
     let fits_pushed =

@@ -5,7 +5,7 @@
 
 use ir_core::abi::ImageDescriptor;
 use ir_core::abi::vulkan::Input;
-use ir_core::{AddressSpace, Builder, Error, Module, Result, TypeKind, Value};
+use ir_core::{AddressSpace, Builder, Error, Function, Module, Result, Type, TypeKind, Value};
 
 use super::Context;
 use crate::target::read_input;
@@ -30,11 +30,24 @@ pub(crate) fn run(module: &mut Module, _: &mut Context<'_>) -> Result<()> {
             let descriptor = copy(&b, index, size_of::<ImageDescriptor>() as u32);
             param.replace_uses(b.convert_unsigned(descriptor, ty));
             b.store(descriptor, b.convert_unsigned(param, module.ptr_in(AddressSpace::Global)));
-        } else if !ty.is_pointer() && !matches!(ty.kind(), TypeKind::Target { .. }) {
+        } else if is_plain_data(ty) {
             param.replace_uses(b.load(ty, copy(&b, index, ty.size() as u32)));
         }
     }
     Ok(())
+}
+
+/// The bytes of each parameter that is passed by value, whether or not it is used.
+pub(super) fn value_sizes(kernel: Function<'_>) -> impl Iterator<Item = (Input, u32)> {
+    (0..).zip(kernel.params()).filter_map(move |(index, param)| {
+        let whole = kernel.attributes().of_param(index as usize).ty("byval");
+        let ty = whole.or(Some(param.ty()).filter(|&ty| is_plain_data(ty)))?;
+        Some((Input::Argument(index), ty.size() as u32))
+    })
+}
+
+fn is_plain_data(ty: Type<'_>) -> bool {
+    !ty.is_pointer() && !matches!(ty.kind(), TypeKind::Target { .. })
 }
 
 fn copy<'m>(b: &Builder<'m>, param: u32, bytes: u32) -> Value<'m> {

@@ -11,6 +11,7 @@ use ir_core::abi::vulkan::{Binding, Content, Descriptor, Input};
 use ir_core::abi::{Filter, ImageAccess, ImageDescriptor, ImageType, Sampler};
 use ir_core::kernel::{ImageOp, Texel};
 use ir_core::{Builder, Inst, InstKind, Module, Op, Result, Type, Value, ValueKind};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Context, bind};
 use crate::split::{Split, split_values};
@@ -33,7 +34,18 @@ pub(crate) fn run(module: &mut Module, context: &mut Context<'_>) -> Result<()> 
     literals.dedup();
     if ops.iter().any(|(_, op)| matches!(op, Op::Image(_) | Op::Sampler)) {
         let types = kernel.params().iter().map(|param| param.ty()).collect();
-        split_values(kernel, &Images { types, literals, bindings: &bindings })?;
+        // clspv's reflection has no place for an image's size, so there the device is asked.
+        let texel_of = |&(call, op): &(Inst<'_>, Op)| match (op, call.args().first()?.value_kind())
+        {
+            (
+                Op::Image(ImageOp::Read(it) | ImageOp::Write(it) | ImageOp::Sample(it)),
+                ValueKind::Param(_, at),
+            ) => Some((at as u32, it)),
+            _ => None,
+        };
+        let asked_as =
+            context.options.embed_reflection.then(|| ops.iter().filter_map(texel_of).collect());
+        split_values(kernel, &Images { types, literals, asked_as, bindings: &bindings })?;
     }
     context.reflection.bindings = bindings.into_inner();
     Ok(())
@@ -41,19 +53,29 @@ pub(crate) fn run(module: &mut Module, context: &mut Context<'_>) -> Result<()> 
 
 /// What a literal sampler's bits can be, once LLVM has merged its calls.
 fn possible_bits(bits: Value<'_>) -> Vec<u32> {
-    match (bits.const_u64(), bits.operation()) {
-        (Some(bits), _) => vec![bits as u32 & SAMPLER_BITS],
-        (_, Some(InstKind::Select { then, otherwise, .. })) => {
-            [possible_bits(then), possible_bits(otherwise)].concat()
+    let (mut found, mut pending, mut seen) = (Vec::new(), vec![bits], FxHashSet::default());
+    while let Some(value) = pending.pop() {
+        match (value.const_u64(), value.operation()) {
+            _ if !seen.insert(value) => {}
+            (Some(bits), _) => found.push(bits as u32 & SAMPLER_BITS),
+            (_, Some(InstKind::Select { then, otherwise, .. })) => {
+                pending.extend([then, otherwise])
+            }
+            (_, Some(InstKind::Phi { incoming, .. })) => {
+                pending.extend(incoming.iter().map(|it| it.0))
+            }
+            _ => return (0..10).flat_map(|low| [low, low | Filter::Linear as u32]).collect(),
         }
-        _ => (0..10).flat_map(|low| [low, low | Filter::Linear as u32]).collect(),
     }
+    found
 }
 
 struct Images<'a, 'm> {
     /// Those of the kernel's parameters.
     types: Vec<Type<'m>>,
     literals: Vec<u32>,
+    /// If sizes come from the device, the kind of texel that each parameter is bound with.
+    asked_as: Option<FxHashMap<u32, Texel>>,
     bindings: &'a RefCell<Vec<Binding>>,
 }
 
@@ -220,7 +242,13 @@ impl<'m> Access<'_, 'm> {
     }
 
     fn extent(&self, axis: usize) -> Value<'m> {
-        self.word(ImageDescriptor::EXTENTS + axis)
+        let (b, int) = (self.b, self.b.module().i32());
+        match self.images.asked_as.as_ref().and_then(|texels| texels.get(&self.param)) {
+            Some(&texel) => {
+                Vk::ImageSize.call(b, int, &[int.const_int(axis as u32), self.binding(texel)])
+            }
+            None => self.word(ImageDescriptor::EXTENTS + axis),
+        }
     }
 
     fn word(&self, index: usize) -> Value<'m> {

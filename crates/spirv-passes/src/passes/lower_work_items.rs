@@ -20,7 +20,7 @@ pub(crate) fn run(module: &mut Module, context: &mut Context<'_>) -> Result<()> 
     for (call, op) in ops {
         let b = &Builder::before(call);
         call.replace_with(match op {
-            Op::WorkItem(query, axis) => work_item(b, query, axis as u32, in_one_row),
+            Op::WorkItem(query, axis) => work_item(b, query, axis as u32, in_one_row, context),
             Op::WorkDim => Vk::WorkDim.ask(b, &[]),
             Op::SubGroup(query) => sub_group(b, query, context.options.sub_group_size()),
             _ => continue,
@@ -29,10 +29,20 @@ pub(crate) fn run(module: &mut Module, context: &mut Context<'_>) -> Result<()> 
     Ok(())
 }
 
-fn work_item<'m>(b: &Builder<'m>, query: WorkItem, axis: u32, in_one_row: bool) -> Value<'m> {
+fn work_item<'m>(
+    b: &Builder<'m>,
+    query: WorkItem,
+    axis: u32,
+    in_one_row: bool,
+    context: &Context<'_>,
+) -> Value<'m> {
     let wide = |word| b.zext(word, b.module().i64());
     let input = |input| wide(read_input(b, input, axis, 12));
-    let both = |low, high| b.or(input(low), b.shl(input(high), 32));
+    // A host that reads clspv's reflection has ids of 32 bits.
+    let both = |low, high| match context.options.embed_reflection {
+        true => input(low),
+        false => b.or(input(low), b.shl(input(high), 32)),
+    };
     let size = |axis| Vk::LocalSize.ask(b, &[axis]);
     let local_id = || match in_one_row {
         true => b.urem(

@@ -23,7 +23,10 @@ pub(crate) mod optimize;
 pub(crate) mod refine_arithmetic;
 pub(crate) mod strip_freeze;
 pub(crate) mod structurize;
+pub(crate) mod suit_old_lavapipe;
+pub(crate) mod suit_web_gpu;
 pub(crate) mod watch_loops;
+pub(crate) mod widen_accesses;
 pub(crate) mod zero_private_memory;
 
 use ir_core::abi::vulkan::{Binding, Content, Descriptor, Reflection};
@@ -37,7 +40,7 @@ pub(crate) struct Context<'a> {
 }
 
 /// The number of the binding with this descriptor and content, which is added if it is new.
-fn bind(bindings: &mut Vec<Binding>, descriptor: Descriptor, content: Content) -> u32 {
+pub(crate) fn bind(bindings: &mut Vec<Binding>, descriptor: Descriptor, content: Content) -> u32 {
     let known = bindings.iter().position(|it| it.descriptor == descriptor && it.content == content);
     known.unwrap_or_else(|| {
         bindings.push(Binding { binding: bindings.len() as u32, descriptor, content });

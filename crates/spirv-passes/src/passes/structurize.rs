@@ -9,7 +9,8 @@
 //! One variable holds the block that a work-item wants next. Blocks are laid out along the
 //! dominator tree, as in Ramsey, "Beyond Relooper" (ICFP 2022): one with a single predecessor goes
 //! inside that branch, and the others follow their dominator in order, each under a test of the
-//! variable unless nothing else can be wanted there. The result grows linearly.
+//! variable unless nothing else can be wanted there. The result grows linearly. Below a certain
+//! depth nothing more goes inside a branch, so only loops can nest without bound.
 //!
 //! Since no block is copied, work-items that all reach a barrier take the same side of every `if`
 //! around it. They could still reach it in different rounds of a loop that has several ways in or
@@ -28,6 +29,8 @@ use super::Context;
 const MAX_DEPTH: usize = 500;
 /// The lavapipe that cuts loops short also ignores conditions that nest more than 80 deep.
 const MAX_LAVAPIPE_DEPTH: usize = 70;
+/// From this depth on, each block has a test of its own and what it dominates follows it.
+const FLAT_DEPTH: usize = 24;
 /// The value of `next` that leaves the kernel.
 const EXIT: usize = i32::MAX as usize;
 
@@ -45,8 +48,7 @@ pub(crate) fn run(module: &mut Module, context: &mut Context<'_>) -> Result<()> 
     }
     // LLVM's `fix-irreducible` loses a phi's value if one block branches to two entries of a cycle.
     module.run_passes("function(lower-switch,break-crit-edges,fix-irreducible,reg2mem)")?;
-    let is_lavapipe = context.options.features.truncates_loops;
-    rebuild(module.kernel()?, if is_lavapipe { MAX_LAVAPIPE_DEPTH } else { MAX_DEPTH })?;
+    rebuild(module.kernel()?, context.options.features.truncates_loops)?;
     module.run_passes("function(mem2reg,instsimplify,dce)")
 }
 
@@ -107,7 +109,8 @@ fn funnel_barriers(kernel: Function<'_>) {
 }
 
 /// The flow is reducible, has no phi or switch, and only the entry's values cross blocks.
-fn rebuild(kernel: Function<'_>, max_depth: usize) -> Result<()> {
+fn rebuild(kernel: Function<'_>, is_old_lavapipe: bool) -> Result<()> {
+    let max_depth = if is_old_lavapipe { MAX_LAVAPIPE_DEPTH } else { MAX_DEPTH };
     let cfg = Cfg::new(kernel);
     let dominators = Dominators::new(&cfg);
     let loops = Loops::new(&cfg, &dominators);
@@ -130,11 +133,19 @@ fn rebuild(kernel: Function<'_>, max_depth: usize) -> Result<()> {
     let next = b.alloca(kernel.module().i32());
     cfg.blocks().iter().filter_map(|block| block.terminator()).for_each(Inst::erase);
     b.move_to_end(cfg.blocks()[0]);
-    let layout = Layout { b, nodes, next, max_depth, is_too_deep: false.into() };
+    let layout = Layout {
+        b,
+        nodes,
+        next,
+        max_depth,
+        ends_loops_idle: is_old_lavapipe,
+        is_too_deep: false.into(),
+    };
     layout.sequence(0, false, 0);
     layout.b.ret_void();
     if layout.is_too_deep.get() {
-        let construct = format!("on Vulkan, control flow that nests more than {max_depth} deep");
+        let construct =
+            format!("on Vulkan, loops that nest, with their conditions, over {max_depth} deep");
         return Err(Error::unsupported(construct, kernel.source_loc()));
     }
     Ok(())
@@ -182,6 +193,9 @@ struct Layout<'m> {
     /// The variable with the number of the block that is wanted.
     next: Value<'m>,
     max_depth: usize,
+    /// Whether each loop has a last round that does nothing. Mesa 22's lavapipe goes on computing
+    /// for lanes that have left a loop, so only what a phi holds survives there.
+    ends_loops_idle: bool,
     is_too_deep: Cell<bool>,
 }
 
@@ -195,32 +209,61 @@ impl<'m> Layout<'m> {
             return wanted;
         }
         while let Some(number) = pending.pop() {
-            let node = &self.nodes[number];
             wanted.remove(&number);
-            if !wanted.is_empty() {
-                b.when(self.wants(number), || {
-                    wanted.extend(self.sequence(number, false, depth + 1))
-                });
-            } else if node.heads_loop && !(as_body && number == first) {
-                b.repeat(&[], |_| {
-                    // The loop's first and last blocks must have no other role.
-                    self.start_block("body");
-                    wanted = self.sequence(number, true, depth + 1);
-                    self.start_block("again");
-                    (self.wants(number), Vec::new())
-                });
-                wanted.remove(&number);
-                pending.extend(node.after_loop.iter().rev());
-            } else {
-                wanted = self.block(node, depth);
-                pending.extend(node.after.iter().rev());
+            if wanted.is_empty() {
+                wanted = self.step(number, as_body && number == first, depth, &mut pending);
+                continue;
             }
+            b.when(self.wants(number), || {
+                wanted.extend(match depth < FLAT_DEPTH {
+                    true => self.sequence(number, false, depth + 1),
+                    false => self.step(number, false, depth + 1, &mut pending),
+                });
+            });
         }
         wanted
     }
 
+    /// Emits a block with its branch, or the loop that it heads. What follows goes on `pending`.
+    fn step(
+        &self,
+        number: usize,
+        as_body: bool,
+        depth: usize,
+        pending: &mut Vec<usize>,
+    ) -> BTreeSet<usize> {
+        let node = &self.nodes[number];
+        if node.heads_loop && !as_body {
+            pending.extend(node.after_loop.iter().rev());
+            return self.whole_loop(number, depth);
+        }
+        let (nested, lifted) =
+            node.nested.split_at(if depth < FLAT_DEPTH { node.nested.len() } else { 0 });
+        // Only this block leads to the lifted ones, so they can come before all the others.
+        pending.extend(lifted.iter().chain(&node.after).rev());
+        self.block(node, nested, depth)
+    }
+
+    fn whole_loop(&self, header: usize, depth: usize) -> BTreeSet<usize> {
+        let (b, mut wanted) = (&self.b, BTreeSet::new());
+        b.store(self.next, b.module().i32().const_int(header as u32));
+        b.repeat(&[], |_| {
+            // The loop's first and last blocks must have no other role.
+            self.start_block("body");
+            let works = self.ends_loops_idle.then(|| self.wants(header));
+            match works {
+                Some(works) => b.when(works, || wanted = self.sequence(header, true, depth + 1)),
+                None => wanted = self.sequence(header, true, depth + 1),
+            }
+            self.start_block("again");
+            (works.unwrap_or_else(|| self.wants(header)), Vec::new())
+        });
+        wanted.remove(&header);
+        wanted
+    }
+
     /// Emits a block and its branch.
-    fn block(&self, node: &Node<'m>, depth: usize) -> BTreeSet<usize> {
+    fn block(&self, node: &Node<'m>, nested: &[usize], depth: usize) -> BTreeSet<usize> {
         let b = &self.b;
         if node.block != b.block() {
             node.block.move_after(b.block());
@@ -230,7 +273,7 @@ impl<'m> Layout<'m> {
         let number = |target: usize| b.module().i32().const_int(target as u32);
         let wanted = RefCell::new(BTreeSet::new());
         let go = |target: usize| {
-            if node.nested.contains(&target) {
+            if nested.contains(&target) {
                 wanted.borrow_mut().extend(self.sequence(target, false, depth + 1));
             } else {
                 wanted.borrow_mut().insert(target);
@@ -239,7 +282,7 @@ impl<'m> Layout<'m> {
             Vec::new()
         };
         match (node.cond, &node.targets[..]) {
-            (Some(cond), &[then, otherwise]) if node.nested.is_empty() => {
+            (Some(cond), &[then, otherwise]) if nested.is_empty() => {
                 wanted.borrow_mut().extend([then, otherwise]);
                 b.store(self.next, b.select(cond, number(then), number(otherwise)));
             }

@@ -151,6 +151,26 @@ impl<'m> Producer<'_, 'm> {
             Vk::CompareExchange => {
                 return self.atomic(inst, Op::AtomicCompareExchange, args[0], &[args[2], args[1]]);
             }
+            Vk::StoreNarrow => {
+                let (bits, value) = (number(1)?, self.operands(&args[3..])?);
+                if bits == 8 {
+                    self.out.require(Capability::StorageBuffer8BitAccess);
+                    self.out.extension("SPV_KHR_8bit_storage");
+                } else {
+                    self.out.require(Capability::StorageBuffer16BitAccess);
+                }
+                let (ty, index) = (self.out.int(bits, false), self.value(args[2])?);
+                let address = self.element(args[0], (ty, bits / 8), index)?.0;
+                let value = self.out.compute(Op::UConvert, ty, value);
+                self.out.statement(Op::Store, ids([address, value]));
+                return Some(());
+            }
+            Vk::AtomicFloatAdd => {
+                self.out.require(Capability::AtomicFloat32AddEXT);
+                self.out.extension("SPV_EXT_shader_atomic_float_add");
+                return self.atomic(inst, Op::AtomicFAddEXT, args[0], &args[1..]);
+            }
+            Vk::ImageSize => return self.image_size(inst, number(1)?, number(0)?),
             Vk::ImageRead | Vk::ImageSample => {
                 let known = self.texel.take().filter(|(operands, _)| operands[..] == args[1..]);
                 let texel =
@@ -170,6 +190,25 @@ impl<'m> Producer<'_, 'm> {
             }
         };
         self.define(inst, op, operands)
+    }
+
+    fn image_size(&mut self, inst: Inst<'m>, binding: u32, axis: u32) -> Option<()> {
+        self.out.require(Capability::ImageQuery);
+        let image = self.handle(binding)?;
+        let (ty, op, operands) = match image.descriptor {
+            Descriptor::SampledImage(ty, _) => {
+                (ty, Op::ImageQuerySizeLod, ids([image.id, self.out.number(0)]))
+            }
+            Descriptor::StorageImage(ty, _) => (ty, Op::ImageQuerySize, ids([image.id])),
+            _ => return None,
+        };
+        if ty.dim.rank() == 1 {
+            return self.define(inst, op, operands);
+        }
+        let uint = self.out.uint();
+        let sizes = self.out.vector(uint, ty.dim.rank() as u32);
+        let sizes = self.out.compute(op, sizes, operands);
+        self.define(inst, Op::CompositeExtract, vec![Operand::IdRef(sizes), literal(axis)])
     }
 
     /// The four lanes of a texel. `args` starts with the image's binding.

@@ -1,21 +1,30 @@
 //! The reflection as `NonSemantic.ClspvReflection.1` instructions, for hosts that read clspv's.
 //!
-//! That format has no words for hidden blocks, buffer offsets, null flags, the upper halves of ids
-//! or an image's descriptor. All but the first and the last are right when the host leaves them zero.
+//! That format lists every parameter, used or not. It has no words for hidden arguments, for an
+//! image's format or for a sampler's bits, so a kernel that needs those is refused. The passes do
+//! without buffer offsets, null flags and the upper halves of ids.
 
-use ir_core::abi::vulkan::{Content, Descriptor, Input, Reflection, SpecValue};
-use ir_core::abi::{Axis, ParamKind, Signature};
+use ir_core::abi::vulkan::{Content, Descriptor, Input, Reflection, SpecConstant, SpecValue};
+use ir_core::abi::{Axis, ImageAccess, ParamKind, ScalarType, Signature};
+use ir_core::{Error, Result};
 use rspirv::dr::{Instruction, Operand};
 use rspirv::spirv::{NonsemanticClspvreflectionOp as Info, Op, Word};
 
+use super::resources::WORK_DIM_ID;
 use super::writer::{Writer, ids};
+use crate::passes::bind;
+use crate::target::param_of;
 
 pub(super) fn embed(
     out: &mut Writer,
     function: Word,
     signature: &Signature,
-    reflection: &Reflection,
-) {
+    reflection: &mut Reflection,
+) -> Result<()> {
+    if let Some(what) = beyond_the_format(signature, reflection) {
+        return Err(Error::unsupported(format!("clspv's reflection of {what}"), None));
+    }
+    list_unused_params(signature, reflection);
     out.extension("SPV_KHR_non_semantic_info");
     let mut embedder = Embedder {
         set: out.import("NonSemantic.ClspvReflection.1"),
@@ -36,6 +45,67 @@ pub(super) fn embed(
     // it has no definition, which puts them there.
     let after = rspirv::dr::Function { parameters: embedder.all, ..Default::default() };
     out.module.functions.push(after);
+    Ok(())
+}
+
+/// Something that the kernel needs, and that a host could not be told of.
+fn beyond_the_format(signature: &Signature, reflection: &Reflection) -> Option<String> {
+    let hidden = || "a kernel with checks, `printf`, scratch memory or global variables".to_owned();
+    for binding in &reflection.bindings {
+        match binding.content {
+            Content::Param(param) if param as usize >= signature.params.len() => {
+                return Some(hidden());
+            }
+            Content::LoopFlag => {
+                return Some("a kernel that watches for loops cut short".to_owned());
+            }
+            _ => {}
+        }
+    }
+    if reflection.arguments.fields.iter().any(|field| param_of(field.input).is_none()) {
+        return Some("a range that does not fit in push constants".to_owned());
+    }
+    let fields = reflection.push_constants.fields.iter().chain(&reflection.arguments.fields);
+    fields.filter_map(|field| param_of(field.input)).find_map(|at| {
+        let Some(param) = signature.params.get(at as usize) else { return Some(hidden()) };
+        let name = &param.name;
+        match param.kind {
+            ParamKind::Value(_) => None,
+            ParamKind::Sampler => Some(format!("the sampler parameter `{name}`")),
+            _ => Some(format!(
+                "the image `{name}`, which is sampled in software or asked its format,"
+            )),
+        }
+    })
+}
+
+/// Gives a binding or a specialisation constant, which the code ignores, to each that has none.
+fn list_unused_params(signature: &Signature, reflection: &mut Reflection) {
+    for (at, param) in (0..).zip(&signature.params) {
+        let descriptor = match param.kind {
+            ParamKind::Value(_) => continue,
+            ParamKind::Sampler => Descriptor::Sampler { integer: false },
+            ParamKind::Image(ty) => {
+                let seen_as = param.texel_types.first().copied().unwrap_or(ScalarType::F32);
+                match ty.access {
+                    ImageAccess::ReadOnly => Descriptor::SampledImage(ty, seen_as),
+                    _ => Descriptor::StorageImage(ty, seen_as),
+                }
+            }
+            _ if crate::is_local(param) => {
+                let id = WORK_DIM_ID + 1 + at;
+                if !reflection.spec_constants.iter().any(|constant| constant.id == id) {
+                    let value = SpecValue::LocalLength { param: at, element_bytes: 4 };
+                    reflection.spec_constants.push(SpecConstant { id, value });
+                }
+                continue;
+            }
+            _ => Descriptor::StorageBuffer { read_only: true },
+        };
+        if !reflection.bindings.iter().any(|binding| binding.content == Content::Param(at)) {
+            bind(&mut reflection.bindings, descriptor, Content::Param(at));
+        }
+    }
 }
 
 struct Embedder<'a> {

@@ -1,21 +1,30 @@
 //! LLVM's own instructions.
+//!
+//! Translators to other shading languages take signedness from types and know no unordered
+//! comparisons, so signed operations get signed types and those comparisons are negations.
 
 use ir_core::{
     BinaryOp, CastOp, Flags, FloatPredicate, Inst, InstKind, IntPredicate, RmwOp, Value,
 };
 use rspirv::dr::Operand;
 use rspirv::spirv::{
-    Capability, Decoration, MemoryAccess, MemorySemantics, Op, Scope, StorageClass,
+    Capability, Decoration, MemoryAccess, MemorySemantics, Op, Scope, StorageClass, Word,
 };
 
 use super::Producer;
-use super::writer::ids;
+use super::writer::{ids, literal};
 
 impl<'m> Producer<'_, 'm> {
     /// `None` if the passes should have left no such instruction.
     pub(super) fn instruction(&mut self, inst: Inst<'m>) -> Option<()> {
         let (op, values) = match inst.kind() {
             _ if inst.is_terminator() => return self.terminator(inst),
+            InstKind::Binary { op: op @ (BinaryOp::SDiv | BinaryOp::AShr), lhs, rhs } => {
+                let (ty, lhs) = self.signed(lhs)?;
+                let rhs = if op == BinaryOp::SDiv { self.signed(rhs)?.1 } else { self.value(rhs)? };
+                let result = self.out.compute(binary(op, false)?, ty, ids([lhs, rhs]));
+                return self.define(inst, Op::Bitcast, ids([result]));
+            }
             InstKind::Binary { op, lhs, rhs } => {
                 if op.is_float() && !inst.flags().contains(Flags::CONTRACT) {
                     let id = self.value(*inst)?;
@@ -27,14 +36,7 @@ impl<'m> Producer<'_, 'm> {
             InstKind::ICmp { pred, lhs, rhs } => {
                 (compare_ints(pred, lhs.ty().is_bool())?, vec![lhs, rhs])
             }
-            InstKind::FCmp {
-                pred: pred @ (FloatPredicate::Ord | FloatPredicate::Uno),
-                lhs,
-                rhs,
-            } => {
-                return self.test_order(inst, pred == FloatPredicate::Ord, [lhs, rhs]);
-            }
-            InstKind::FCmp { pred, lhs, rhs } => (compare_floats(pred)?, vec![lhs, rhs]),
+            InstKind::FCmp { pred, lhs, rhs } => return self.compare_floats(inst, pred, lhs, rhs),
             InstKind::Select { cond, then, otherwise } => (Op::Select, vec![cond, then, otherwise]),
             InstKind::Cast { op, value, to } if value.ty().is_bool() => (
                 Op::Select,
@@ -47,7 +49,27 @@ impl<'m> Producer<'_, 'm> {
                 let zero = self.value(value.ty().zero())?;
                 return self.define(inst, Op::INotEqual, ids([low, zero]));
             }
+            InstKind::Cast { op: op @ CastOp::SiToFp, value, .. } => {
+                let operands = ids([self.signed(value)?.1]);
+                return self.define(inst, cast(op)?, operands);
+            }
+            InstKind::Cast { op: op @ CastOp::FpToSi, value, to } => {
+                let (ty, operands) =
+                    (self.out.int(to.scalar_bits(), true), self.operands(&[value])?);
+                let result = self.out.compute(cast(op)?, ty, operands);
+                return self.define(inst, Op::Bitcast, ids([result]));
+            }
             InstKind::Cast { op, value, .. } => (cast(op)?, vec![value]),
+            InstKind::ExtractElement { vector, index } => {
+                let operands =
+                    vec![Operand::IdRef(self.value(vector)?), literal(index.const_u64()? as u32)];
+                return self.define(inst, Op::CompositeExtract, operands);
+            }
+            InstKind::InsertElement { vector, element, index } => {
+                let lane = literal(index.const_u64()? as u32);
+                let operands = [self.operands(&[element, vector])?, vec![lane]].concat();
+                return self.define(inst, Op::CompositeInsert, operands);
+            }
             InstKind::Phi { incoming, .. } => {
                 let edge = |(value, from)| Some([self.value(value)?, self.label(from)]);
                 let edges = incoming.into_iter().map(edge).collect::<Option<Vec<_>>>()?;
@@ -60,11 +82,12 @@ impl<'m> Producer<'_, 'm> {
             }
             InstKind::Load { ptr, access, .. } => {
                 let operands =
-                    [ids([self.address(ptr)?.0]), memory_access(access.volatile)].concat();
+                    [ids([self.address(ptr, inst.ty())?.0]), memory_access(access.volatile)]
+                        .concat();
                 return self.define(inst, Op::Load, operands);
             }
             InstKind::Store { ptr, value, access } => {
-                let operands = ids([self.address(ptr)?.0, self.value(value)?]);
+                let operands = ids([self.address(ptr, value.ty())?.0, self.value(value)?]);
                 self.out.statement(Op::Store, [operands, memory_access(access.volatile)].concat());
                 return Some(());
             }
@@ -88,18 +111,40 @@ impl<'m> Producer<'_, 'm> {
         self.define(inst, op, operands)
     }
 
-    fn test_order(&mut self, inst: Inst<'m>, ordered: bool, values: [Value<'m>; 2]) -> Option<()> {
-        let (compare, join) = if ordered {
-            (Op::FOrdEqual, Op::LogicalAnd)
-        } else {
-            (Op::FUnordNotEqual, Op::LogicalOr)
+    /// An integer's signed type, and its value as one of those.
+    fn signed(&mut self, value: Value<'m>) -> Option<(Word, Word)> {
+        let (ty, operands) =
+            (self.out.int(value.ty().scalar_bits(), true), self.operands(&[value])?);
+        Some((ty, self.out.compute(Op::Bitcast, ty, operands)))
+    }
+
+    fn compare_floats(
+        &mut self,
+        inst: Inst<'m>,
+        pred: FloatPredicate,
+        lhs: Value<'m>,
+        rhs: Value<'m>,
+    ) -> Option<()> {
+        use FloatPredicate::*;
+        let (bool, x, y) = (self.out.bool(), self.value(lhs)?, self.value(rhs)?);
+        let mut test = |op, x, y| self.out.compute(op, bool, ids([x, y]));
+        let (op, operands) = match pred {
+            Oeq | Une => (Op::FOrdEqual, [x, y]),
+            Ogt | Ule => (Op::FOrdGreaterThan, [x, y]),
+            Oge | Ult => (Op::FOrdGreaterThanEqual, [x, y]),
+            Olt | Uge => (Op::FOrdLessThan, [x, y]),
+            Ole | Ugt => (Op::FOrdLessThanEqual, [x, y]),
+            One | Ueq => {
+                (Op::LogicalOr, [test(Op::FOrdLessThan, x, y), test(Op::FOrdLessThan, y, x)])
+            }
+            Ord | Uno => (Op::LogicalAnd, [test(Op::FOrdEqual, x, x), test(Op::FOrdEqual, y, y)]),
+            _ => return None,
         };
-        let (bool, mut tests) = (self.out.bool(), Vec::new());
-        for value in values {
-            let operands = self.operands(&[value, value])?;
-            tests.push(self.out.compute(compare, bool, operands));
+        if matches!(pred, Une | Ule | Ult | Uge | Ugt | Ueq | Uno) {
+            let opposite = test(op, operands[0], operands[1]);
+            return self.define(inst, Op::LogicalNot, ids([opposite]));
         }
-        self.define(inst, join, ids(tests))
+        self.define(inst, op, ids(operands))
     }
 
     /// A relaxed atomic.
@@ -113,7 +158,7 @@ impl<'m> Producer<'_, 'm> {
         if inst.ty().scalar_bits() == 64 {
             self.out.require(Capability::Int64Atomics);
         }
-        let (address, class) = self.address(ptr)?;
+        let (address, class) = self.address(ptr, inst.ty())?;
         let scope = if class == StorageClass::Workgroup { Scope::Workgroup } else { Scope::Device };
         let mut operands = vec![Operand::IdRef(address), self.scope(scope), self.semantics(0)];
         if op == Op::AtomicCompareExchange {
@@ -185,24 +230,6 @@ fn compare_ints(pred: IntPredicate, is_bool: bool) -> Option<Op> {
         IntPredicate::Sge => Op::SGreaterThanEqual,
         IntPredicate::Slt => Op::SLessThan,
         IntPredicate::Sle => Op::SLessThanEqual,
-    })
-}
-
-fn compare_floats(pred: FloatPredicate) -> Option<Op> {
-    Some(match pred {
-        FloatPredicate::Oeq => Op::FOrdEqual,
-        FloatPredicate::Ogt => Op::FOrdGreaterThan,
-        FloatPredicate::Oge => Op::FOrdGreaterThanEqual,
-        FloatPredicate::Olt => Op::FOrdLessThan,
-        FloatPredicate::Ole => Op::FOrdLessThanEqual,
-        FloatPredicate::One => Op::FOrdNotEqual,
-        FloatPredicate::Ueq => Op::FUnordEqual,
-        FloatPredicate::Ugt => Op::FUnordGreaterThan,
-        FloatPredicate::Uge => Op::FUnordGreaterThanEqual,
-        FloatPredicate::Ult => Op::FUnordLessThan,
-        FloatPredicate::Ule => Op::FUnordLessThanEqual,
-        FloatPredicate::Une => Op::FUnordNotEqual,
-        _ => return None,
     })
 }
 

@@ -22,8 +22,26 @@ use crate::Options;
 use crate::passes::expand_math::no_doubles;
 use crate::split::refusal;
 
-/// The specialisation constants that the module turns out to need are added to `reflection`.
-#[doc(alias = "createSPIRVProducerPass")]
+/// The optional capabilities, each with what it asks of a device.
+const REQUIREMENTS: &[(Capability, &[&str])] = &[
+    (Capability::Int64, &["shaderInt64"]),
+    (Capability::Float64, &["shaderFloat64"]),
+    (Capability::Int64Atomics, &["shaderBufferInt64Atomics", "shaderSharedInt64Atomics"]),
+    (
+        Capability::AtomicFloat32AddEXT,
+        &["VK_EXT_shader_atomic_float", "shaderBufferFloat32AtomicAdd"],
+    ),
+    (Capability::StorageBuffer8BitAccess, &["storageBuffer8BitAccess"]),
+    (Capability::StorageBuffer16BitAccess, &["storageBuffer16BitAccess"]),
+    (Capability::StorageImageReadWithoutFormat, &["shaderStorageImageReadWithoutFormat"]),
+    (Capability::StorageImageWriteWithoutFormat, &["shaderStorageImageWriteWithoutFormat"]),
+    (Capability::SignedZeroInfNanPreserve, &["shaderSignedZeroInfNanPreserveFloat32"]),
+    (Capability::RoundingModeRTE, &["shaderRoundingModeRTEFloat32"]),
+    (Capability::DenormPreserve, &["shaderDenormPreserveFloat32"]),
+    (Capability::GroupNonUniform, &["subgroupSupportedOperations"]),
+];
+
+/// The specialisation constants and the features that the module needs are added to `reflection`.
 pub(crate) fn produce(
     module: &Module,
     options: &Options,
@@ -37,15 +55,20 @@ pub(crate) fn produce(
         reflection,
         values: FxHashMap::default(),
         labels: FxHashMap::default(),
-        resources: resources::Resources::new(module, signature),
+        resources: resources::Resources::new(module.kernel()?, signature),
         texel: None,
     };
     let function = producer.function(&cfg)?;
     producer.entry_point(function, &signature.name);
+    producer.decorate_buffers();
+    let Producer { mut out, reflection, .. } = producer;
+    let needed = REQUIREMENTS.iter().filter(|row| out.has(row.0)).flat_map(|row| row.1);
+    reflection.requirements = needed.map(|&name| name.to_owned()).collect();
     if options.embed_reflection {
-        clspv_reflection::embed(&mut producer.out, function, signature, producer.reflection);
+        clspv_reflection::embed(&mut out, function, signature, reflection)?;
+        reflection.requirements.push("VK_KHR_shader_non_semantic_info".to_owned());
     }
-    Ok(producer.out.finish())
+    Ok(out.finish())
 }
 
 struct Producer<'a, 'm> {
@@ -124,15 +147,21 @@ impl<'m> Producer<'_, 'm> {
             None,
             operands,
         ));
-        if self.options.features.float_controls {
-            self.out.require(Capability::SignedZeroInfNanPreserve);
+        let features = &self.options.features;
+        let controls = [
+            (
+                features.float_controls,
+                Capability::SignedZeroInfNanPreserve,
+                ExecutionMode::SignedZeroInfNanPreserve,
+            ),
+            (features.rounding_mode, Capability::RoundingModeRTE, ExecutionMode::RoundingModeRTE),
+            (features.subnormals, Capability::DenormPreserve, ExecutionMode::DenormPreserve),
+        ];
+        for (_, capability, mode) in controls.into_iter().filter(|control| control.0) {
+            self.out.require(capability);
             self.out.extension("SPV_KHR_float_controls");
             for width in [32].into_iter().chain(self.out.has(Capability::Float64).then_some(64)) {
-                self.out.execution_mode(
-                    function,
-                    ExecutionMode::SignedZeroInfNanPreserve,
-                    &[width],
-                );
+                self.out.execution_mode(function, mode, &[width]);
             }
         }
     }
@@ -146,16 +175,24 @@ impl<'m> Producer<'_, 'm> {
             TypeKind::Int(1) => Some(self.out.bool()),
             TypeKind::Int(bits @ (32 | 64)) => Some(self.out.int(bits, false)),
             TypeKind::Float(bits @ (32 | 64)) => Some(self.out.float(bits)),
+            TypeKind::Vector { element, .. } if matches!(ty.lanes(), 2 | 4) => {
+                self.ty(element).map(|lane| self.out.vector(lane, ty.lanes()))
+            }
             _ => None,
         }
     }
 
-    /// The id of a scalar, which may be defined later.
+    /// The id of a value, which may be defined later.
     fn value(&mut self, value: Value<'m>) -> Option<Word> {
         if value.as_inst().is_some() {
             return Some(*self.values.entry(value).or_insert_with(|| self.out.new_id()));
         }
         let ty = self.ty(value.ty())?;
+        if value.ty().is_vector() {
+            let lanes = (0..value.ty().member_count()).map(|lane| value.const_member(lane));
+            let lanes = self.operands(&lanes.collect::<Option<Vec<_>>>()?)?;
+            return Some(self.out.declare(Op::ConstantComposite, Some(ty), lanes));
+        }
         let bits = if value.is_undefined() { 0 } else { value.const_bits()? as u64 };
         Some(self.out.constant(ty, value.ty().scalar_bits(), bits))
     }

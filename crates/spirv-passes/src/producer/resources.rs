@@ -2,7 +2,7 @@
 
 use ir_core::abi::vulkan::{Content, Descriptor, SpecConstant, SpecValue};
 use ir_core::abi::{Axis, ImageDim, ImageType, ScalarType, Signature};
-use ir_core::{InstKind, Module, Op as KernelOp, TypeKind, Value};
+use ir_core::{Function, InstKind, Op as KernelOp, Type, TypeKind, Value};
 use rspirv::dr::Operand;
 use rspirv::spirv::{
     self, BuiltIn, Capability, Decoration, Dim, ExecutionMode, Op, StorageClass, Word,
@@ -14,10 +14,13 @@ use super::writer::{ids, literal};
 use crate::target::{Array, Vk};
 
 /// The ids of the group's size come first, and those of `local` parameters after this one.
-const WORK_DIM_ID: u32 = 3;
+pub(super) const WORK_DIM_ID: u32 = 3;
 
 pub(super) struct Resources<'m> {
-    arrays: FxHashMap<Value<'m>, Variable>,
+    arrays: FxHashMap<Value<'m>, (Word, StorageClass)>,
+    views: Vec<View>,
+    /// The parameters whose buffers no other parameter reaches.
+    restricted: Vec<u32>,
     builtins: Vec<(BuiltIn, Word)>,
     bindings: FxHashMap<u32, Word>,
     spec_constants: FxHashMap<u32, Word>,
@@ -28,13 +31,13 @@ pub(super) struct Resources<'m> {
     communicates: bool,
 }
 
-/// An array of words.
+/// A storage buffer, seen as an array of one type.
 #[derive(Clone, Copy)]
-struct Variable {
-    id: Word,
-    class: StorageClass,
-    word: Word,
-    word_bytes: u64,
+struct View {
+    binding: u32,
+    element: Word,
+    variable: Word,
+    block: Word,
 }
 
 /// A loaded image or sampler.
@@ -47,9 +50,9 @@ pub(super) struct Handle {
 }
 
 impl Resources<'_> {
-    pub(super) fn new(module: &Module, signature: &Signature) -> Self {
-        let insts: Vec<_> =
-            module.kernels().into_iter().flat_map(|kernel| kernel.insts()).collect();
+    pub(super) fn new(kernel: Function<'_>, signature: &Signature) -> Self {
+        let insts = kernel.insts();
+        let is_restricted = |&at: &u32| kernel.attributes().of_param(at as usize).has("noalias");
         let communicates = insts.iter().any(|inst| match inst.kind() {
             InstKind::Load { access, .. } | InstKind::Store { access, .. } => access.volatile,
             InstKind::Call { args, .. } if matches!(inst.op(), Some(KernelOp::Barrier(_))) => {
@@ -59,6 +62,8 @@ impl Resources<'_> {
         });
         Self {
             arrays: FxHashMap::default(),
+            views: Vec::new(),
+            restricted: (0..kernel.params().len() as u32).filter(is_restricted).collect(),
             builtins: Vec::new(),
             bindings: FxHashMap::default(),
             spec_constants: FxHashMap::default(),
@@ -76,29 +81,50 @@ impl Resources<'_> {
 }
 
 impl<'m> Producer<'_, 'm> {
-    /// A pointer to the word at `ptr`, and its storage class.
-    pub(super) fn address(&mut self, ptr: Value<'m>) -> Option<(Word, StorageClass)> {
-        let (array, index) = match ptr.operation() {
+    /// A pointer to the value of type `ty` at `ptr`, and its storage class.
+    pub(super) fn address(&mut self, ptr: Value<'m>, ty: Type<'m>) -> Option<(Word, StorageClass)> {
+        let (base, mut index) = match ptr.operation() {
             Some(InstKind::Gep { source, base, indices }) if indices.len() == 1 => {
-                let array = self.array(base)?;
                 let index = match indices[0].const_u64() {
                     // Folding restates a constant index in bytes.
-                    Some(index) => self
-                        .out
-                        .number((index.wrapping_mul(source.size()) / array.word_bytes) as u32),
+                    Some(index) => {
+                        let word_bytes = ty.scalar().size();
+                        self.out.number((index.wrapping_mul(source.size()) / word_bytes) as u32)
+                    }
                     None => self.value(indices[0])?,
                 };
-                (array, index)
+                (base, index)
             }
-            _ => (self.array(ptr)?, self.out.number(0)),
+            _ => (ptr, self.out.number(0)),
         };
-        let member = (array.class == StorageClass::StorageBuffer).then(|| self.out.number(0));
-        let ty = self.out.pointer(array.class, array.word);
-        let path = ids([array.id].into_iter().chain(member).chain([index]));
-        Some((self.out.compute(Op::AccessChain, ty, path), array.class))
+        if ty.is_vector() {
+            let (uint, by) = (self.out.uint(), self.out.number(ty.lanes().ilog2()));
+            index = self.out.compute(Op::ShiftRightLogical, uint, ids([index, by]));
+        }
+        let element = self.ty(ty)?;
+        self.element(base, (element, ty.size() as u32), index)
     }
 
-    fn array(&mut self, base: Value<'m>) -> Option<Variable> {
+    /// A pointer into an array, whose elements have this type and size. Only a buffer can be seen
+    /// with several types.
+    pub(super) fn element(
+        &mut self,
+        base: Value<'m>,
+        (ty, bytes): (Word, u32),
+        index: Word,
+    ) -> Option<(Word, StorageClass)> {
+        let (path, class) = match base.as_global().and_then(Array::of) {
+            Some(Array::Bound(binding)) => {
+                let path = vec![self.storage_buffer(binding, ty, bytes), self.out.number(0), index];
+                (path, StorageClass::StorageBuffer)
+            }
+            _ => self.array(base).map(|(variable, class)| (vec![variable, index], class))?,
+        };
+        let pointer = self.out.pointer(class, ty);
+        Some((self.out.compute(Op::AccessChain, pointer, ids(path)), class))
+    }
+
+    fn array(&mut self, base: Value<'m>) -> Option<(Word, StorageClass)> {
         if let Some(&known) = self.resources.arrays.get(&base) {
             return Some(known);
         }
@@ -108,17 +134,10 @@ impl<'m> Producer<'_, 'm> {
             _ => global?.value_type(),
         };
         let TypeKind::Array { element, len } = ty.kind() else { return None };
-        let (word, word_bytes) = (self.ty(element)?, element.size());
+        let word = self.ty(element)?;
         let (class, length) = match global.map(Array::of) {
-            Some(Some(Array::Bound(binding))) => {
-                let id = self.storage_buffer(binding, word, word_bytes as u32)?;
-                let variable =
-                    Variable { id, class: StorageClass::StorageBuffer, word, word_bytes };
-                self.resources.arrays.insert(base, variable);
-                return Some(variable);
-            }
             Some(Some(Array::Local(param))) => {
-                (StorageClass::Workgroup, self.local_length(param, word_bytes as u32))
+                (StorageClass::Workgroup, self.local_length(param, element.size() as u32))
             }
             Some(Some(Array::Constants)) => (StorageClass::Private, self.out.number(len as u32)),
             Some(Some(_)) => return None,
@@ -132,8 +151,7 @@ impl<'m> Producer<'_, 'm> {
             let words = self.operands(&words.collect::<Option<Vec<_>>>()?)?;
             value = Some(self.out.declare(Op::ConstantComposite, Some(ty), words));
         }
-        let variable =
-            Variable { id: self.out.variable(class, ty, value), class, word, word_bytes };
+        let variable = (self.out.variable(class, ty, value), class);
         self.resources.arrays.insert(base, variable);
         Some(variable)
     }
@@ -173,22 +191,37 @@ impl<'m> Producer<'_, 'm> {
         self.resources.bindings.insert(binding, variable);
     }
 
-    fn storage_buffer(&mut self, binding: u32, word: Word, stride: u32) -> Option<Word> {
-        let entry = self.reflection.bindings.get(binding as usize)?;
-        let (descriptor, is_param) = (entry.descriptor, matches!(entry.content, Content::Param(_)));
-        let (variable, block) = self.block(StorageClass::StorageBuffer, word, stride, None);
-        self.bind(variable, binding);
-        if descriptor == (Descriptor::StorageBuffer { read_only: true }) {
-            self.out.decorate_first_member(block, Decoration::NonWritable, None);
+    fn storage_buffer(&mut self, binding: u32, element: Word, stride: u32) -> Word {
+        let mut views = self.resources.views.iter();
+        if let Some(view) = views.find(|it| (it.binding, it.element) == (binding, element)) {
+            return view.variable;
         }
-        if is_param {
-            // One buffer may be passed for several parameters.
-            self.out.decorate(variable, Decoration::Aliased, None);
-            if self.resources.communicates {
-                self.out.decorate_first_member(block, Decoration::Coherent, None);
+        let (variable, block) = self.block(StorageClass::StorageBuffer, element, stride, None);
+        self.bind(variable, binding);
+        self.resources.views.push(View { binding, element, variable, block });
+        variable
+    }
+
+    /// Says who else may touch each storage buffer, now that all its views are known.
+    pub(super) fn decorate_buffers(&mut self) {
+        let Resources { views, restricted, communicates, .. } = &self.resources;
+        for view in views {
+            let Some(entry) = self.reflection.bindings.get(view.binding as usize) else { continue };
+            if entry.descriptor == (Descriptor::StorageBuffer { read_only: true }) {
+                self.out.decorate_first_member(view.block, Decoration::NonWritable, None);
+                // wgpu looks only here.
+                self.out.decorate(view.variable, Decoration::NonWritable, None);
+            }
+            let Content::Param(param) = entry.content else { continue };
+            // One buffer may be passed for several parameters, unless they are `restrict`.
+            let is_alone = restricted.contains(&param)
+                && views.iter().filter(|other| other.binding == view.binding).count() == 1;
+            let aliasing = if is_alone { Decoration::Restrict } else { Decoration::Aliased };
+            self.out.decorate(view.variable, aliasing, None);
+            if *communicates {
+                self.out.decorate_first_member(view.block, Decoration::Coherent, None);
             }
         }
-        Some(variable)
     }
 
     fn word_of(&mut self, class: StorageClass, variable: Word, path: &[u32]) -> Word {
@@ -212,7 +245,7 @@ impl<'m> Producer<'_, 'm> {
         let (binding, is_uniform) = (entry.binding, entry.descriptor == Descriptor::UniformBuffer);
         let (uint, known) = (self.out.uint(), self.resources.bindings.get(&binding).copied());
         if !is_uniform {
-            let variable = known.or_else(|| self.storage_buffer(binding, uint, 4))?;
+            let variable = self.storage_buffer(binding, uint, 4);
             return Some(self.word_of(StorageClass::StorageBuffer, variable, &[word]));
         }
         let variable = known.unwrap_or_else(|| {

@@ -59,7 +59,10 @@ impl Writer {
     }
 
     pub(super) fn extension(&mut self, name: &str) {
-        self.module.extensions.push(Instruction::new(Op::Extension, None, None, vec![name.into()]));
+        if !self.module.extensions.iter().any(|inst| inst.operands == [name.into()]) {
+            let extension = Instruction::new(Op::Extension, None, None, vec![name.into()]);
+            self.module.extensions.push(extension);
+        }
     }
 
     /// The id of an extended instruction set.

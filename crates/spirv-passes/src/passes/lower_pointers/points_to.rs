@@ -4,7 +4,7 @@
 //! an integer can point into anything of its kind whose address went there.
 
 use ir_core::{CastOp, Inst, InstKind, Value};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::kind_of;
 use crate::target::tag;
@@ -14,12 +14,7 @@ pub(super) struct PointsTo<'m>(FxHashMap<Value<'m>, Vec<usize>>);
 impl<'m> PointsTo<'m> {
     /// Objects are known by their position in `objects` and `tags`.
     pub(super) fn new(insts: &[Inst<'m>], objects: &[Value<'m>], tags: &[u32]) -> Self {
-        let is_opaque = |inst: &&Inst<'_>| {
-            inst.ty().is_pointer()
-                && !derives(**inst)
-                && !matches!(inst.kind(), InstKind::Alloca { .. })
-        };
-        let opaque: Vec<_> = insts.iter().filter(is_opaque).collect();
+        let opaque: Vec<_> = insts.iter().filter(|&&inst| is_opaque(inst)).collect();
         let mut sets = FxHashMap::<_, Vec<_>>::default();
         for (number, (&object, &tag)) in objects.iter().zip(tags).enumerate() {
             // Pointers to these two may be in memory before the kernel starts.
@@ -50,6 +45,23 @@ impl<'m> PointsTo<'m> {
     pub(super) fn of(&self, pointer: Value<'m>) -> &[usize] {
         self.0.get(&pointer).map_or(&[], Vec::as_slice)
     }
+}
+
+/// Whether it makes a pointer out of something else, such as memory or an integer.
+pub(super) fn is_opaque(inst: Inst<'_>) -> bool {
+    inst.ty().is_pointer() && !derives(inst) && !matches!(inst.kind(), InstKind::Alloca { .. })
+}
+
+/// These pointers, and all that are computed from them.
+pub(super) fn derived_from<'m>(roots: impl Iterator<Item = Value<'m>>) -> FxHashSet<Value<'m>> {
+    let (mut pending, mut found) = (Vec::from_iter(roots), FxHashSet::default());
+    while let Some(pointer) = pending.pop() {
+        if found.insert(pointer) {
+            pending
+                .extend(pointer.inst_users().into_iter().filter(|&it| derives(it)).map(|it| *it));
+        }
+    }
+    found
 }
 
 /// Whether the result points into what an operand does.

@@ -1,8 +1,9 @@
 //! Accesses of any size and alignment, on an array of words.
 //!
-//! Part of a shared word is written with an atomic and, then an atomic or. That never disturbs a
-//! neighbour's bytes, and unlike a single exclusive or it also holds when several work-items store
-//! the same value. Words have 64 bits in an array that has 64-bit atomics, and otherwise 32.
+//! Unless the device can store it directly, part of a shared word is written with an atomic and,
+//! then an atomic or. That never disturbs a neighbour's bytes, and unlike a single exclusive or it
+//! also holds when several work-items store the same value. Words have 64 bits in an array that has
+//! 64-bit atomics, and otherwise 32.
 
 use ir_core::{Access, Atomic, Builder, Inst, InstKind, Ordering, RmwOp, Scope, Type, Value};
 
@@ -18,6 +19,18 @@ pub(super) struct Words<'m> {
     /// Whether other work-items can reach it.
     pub(super) is_shared: bool,
     pub(super) is_writable: bool,
+    /// Whether [`Vk::StoreNarrow`] works on it.
+    pub(super) stores_narrow: bool,
+    /// Whether [`Vk::AtomicFloatAdd`] works on it.
+    pub(super) adds_floats: bool,
+}
+
+/// A place in an array.
+#[derive(Clone, Copy)]
+pub(super) struct Offset<'m> {
+    pub(super) bytes: Value<'m>,
+    /// A quarter of that, rounded down.
+    pub(super) words: Value<'m>,
 }
 
 /// What an instruction does to memory, and with which type.
@@ -58,13 +71,13 @@ impl<'m> Operation<'m> {
         !matches!(self, Self::Load(_, access) | Self::Store(_, access) if access.atomic.is_none())
     }
 
-    /// Does it at a byte `offset`, with the instruction's other operands as `values`. Without an
+    /// Does it at an `offset`, with the instruction's other operands as `values`. Without an
     /// array that allows it, it reads zero and writes nothing.
     pub(super) fn perform(
         self,
         b: &Builder<'m>,
         array: Option<&Words<'m>>,
-        offset: Value<'m>,
+        offset: Offset<'m>,
         values: &[Value<'m>],
     ) -> Option<Value<'m>> {
         let (ty, bits) = (self.ty(), 8 * self.ty().store_size() as u32);
@@ -78,8 +91,11 @@ impl<'m> Operation<'m> {
             word_widths(bits).collect()
         };
         let place = |piece: usize, align: u32| {
-            let align = if piece == 0 { align } else { align.min(4) };
-            Place::new(b, array, if piece == 0 { offset } else { b.add(offset, 4 * piece) }, align)
+            if piece == 0 {
+                return Place::new(b, array, offset, align);
+            }
+            let (bytes, words) = (b.add(offset.bytes, 4 * piece), b.add(offset.words, piece));
+            Place::new(b, array, Offset { bytes, words }, align.min(4))
         };
         let as_int = |value: Value<'m>| b.bitcast(value, ty.as_int());
         let int = match self {
@@ -111,7 +127,7 @@ impl<'m> Operation<'m> {
 struct Place<'a, 'm> {
     b: &'a Builder<'m>,
     array: &'a Words<'m>,
-    offset: Value<'m>,
+    offset: Offset<'m>,
     align: u32,
     word_bits: u32,
     /// Its first bit in its word.
@@ -119,29 +135,31 @@ struct Place<'a, 'm> {
 }
 
 impl<'a, 'm> Place<'a, 'm> {
-    fn new(b: &'a Builder<'m>, array: &'a Words<'m>, offset: Value<'m>, align: u32) -> Self {
+    fn new(b: &'a Builder<'m>, array: &'a Words<'m>, offset: Offset<'m>, align: u32) -> Self {
         let word_bits = array.word.scalar_bits();
         let shift = match 8 * align.min(8) >= word_bits {
             true => array.word.zero(),
-            false => b.zext(b.shl(b.and(offset, word_bits / 8 - 1), 3), array.word),
+            false => b.zext(b.shl(b.and(offset.bytes, word_bits / 8 - 1), 3), array.word),
         };
         Self { b, array, offset, align, word_bits, shift }
     }
 
     /// The word that holds the byte so far into the piece.
     fn word(&self, byte: u32) -> Value<'m> {
-        let offset = if byte == 0 { self.offset } else { self.b.add(self.offset, byte) };
-        self.b.element_ptr(
-            self.array.word,
-            self.array.base,
-            self.b.lshr(offset, (self.word_bits / 8).ilog2()),
-        )
+        let (b, Offset { bytes, words }) = (self.b, self.offset);
+        let index = if byte == 0 { words } else { b.lshr(b.add(bytes, byte), 2) };
+        let index = if self.word_bits == 64 { b.lshr(index, 1) } else { index };
+        b.element_ptr(self.array.word, self.array.base, index)
     }
 
     fn access(&self, asked: Access) -> Access {
         let is_live = self.array.is_shared && self.array.is_writable;
         let atomic = asked.atomic.and(is_live.then_some(RELAXED));
-        Access { align: self.word_bits / 8, volatile: asked.volatile && is_live, atomic }
+        Access {
+            align: self.align.max(self.word_bits / 8),
+            volatile: asked.volatile && is_live,
+            atomic,
+        }
     }
 
     fn may_straddle(&self, bits: u32) -> bool {
@@ -166,6 +184,9 @@ impl<'a, 'm> Place<'a, 'm> {
         let (value, mask) = (b.zext(piece, self.array.word), self.mask(bits));
         let whole = || b.store_with(self.word(0), value, self.access(access));
         let partial = || {
+            if self.array.stores_narrow && !access.volatile {
+                return self.store_narrow(piece);
+            }
             self.merge(self.word(0), b.shl(mask, self.shift), b.shl(value, self.shift));
             if self.may_straddle(bits) {
                 let done = b.sub(self.word_bits, self.shift);
@@ -184,6 +205,17 @@ impl<'a, 'm> Place<'a, 'm> {
                 Vec::new()
             };
             b.if_else(b.eq(self.shift, 0), || only(&whole), || only(&partial));
+        }
+    }
+
+    fn store_narrow(&self, piece: Value<'m>) {
+        let (b, int, bits) = (self.b, self.b.module().i32(), piece.ty().scalar_bits());
+        let unit: u32 = if self.align >= 2 && bits.is_multiple_of(16) { 16 } else { 8 };
+        let (first, value) = (b.lshr(self.offset.bytes, unit / 16), b.convert_unsigned(piece, int));
+        for part in 0..bits.div_ceil(unit) {
+            let (index, value) = (b.add(first, part), b.lshr(value, unit * part));
+            let args = [self.array.base, int.const_int(unit), index, value];
+            Vk::StoreNarrow.call(b, b.module().void(), &args);
         }
     }
 
@@ -209,6 +241,10 @@ impl<'a, 'm> Place<'a, 'm> {
         let is_native = !matches!(op, Nand | FAdd | FSub | FMin | FMax);
         if is_native && int == self.array.word && self.array.is_shared {
             return b.atomic_rmw(op, self.word(0), b.bitcast(operand, int), RELAXED);
+        }
+        if matches!(op, FAdd | FSub) && ty == b.module().f32() && self.array.adds_floats {
+            let term = if op == FSub { b.neg(operand) } else { operand };
+            return b.bitcast(Vk::AtomicFloatAdd.call(b, ty, &[self.word(0), term]), int);
         }
         self.change(int, |old| {
             let old = b.bitcast(old, ty);
