@@ -43,11 +43,16 @@ pub(crate) fn run(name: &str, make: fn(&mut Rng) -> Case) {
         return crate::bundle::add(Path::new(&folder), name, &kernel, &cases[0]);
     }
 
+    let has_doubles = kernel.signature().to_string().contains("double");
     let mut failures = Vec::new();
     for setup in setups() {
         if cases[0].needs_subnormals && setup.label.starts_with("vulkan") {
             let label = &setup.label;
             let _ = writeln!(std::io::stderr(), "skipped: {label} need not keep subnormals");
+            continue;
+        }
+        if has_doubles && !setup.device.info().features.f64 {
+            let _ = writeln!(std::io::stderr(), "skipped: {} has no doubles", setup.label);
             continue;
         }
         let launch_all = |compiled| {
@@ -121,7 +126,10 @@ fn setups() -> Vec<Setup> {
     };
     for device in devices() {
         let Some(cpu) = device.downcast_ref::<Cpu>() else {
-            if device.target().is_some() && !device.info().name.starts_with("vulkan") {
+            // A Vulkan device's own samplers filter too coarsely for these cases.
+            let in_software = device.with_vulkan_options(|options| options.features.images = false);
+            let device = in_software.unwrap_or(device);
+            if device.target().is_some() {
                 add(device.clone(), false, ", unchecked");
             }
             add(device, true, "");
@@ -150,7 +158,7 @@ pub(crate) fn devices() -> Vec<Device> {
     devices
 }
 
-fn is_full() -> bool {
+pub(crate) fn is_full() -> bool {
     std::env::var_os("KERNELSMITH_FULL_TESTS").is_some()
 }
 

@@ -11,6 +11,7 @@ mod ptxas;
 mod shell;
 mod system;
 mod test;
+mod vulkan;
 
 use anyhow::Result;
 use clap::Parser;

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::{hip, ptxas, shell, system};
+use crate::{hip, ptxas, shell, system, vulkan};
 
 #[derive(clap::Args)]
 pub(crate) struct Test {
@@ -64,6 +64,16 @@ impl Test {
             // Several targets run the tests of gpu-launch.
             cargo.env("KERNELSMITH_CUDA_INCLUDE", ptxas::provide_headers()?);
         }
-        shell::run(&mut cargo)
+        shell::run(&mut cargo)?;
+        if self.full && matches!(self.target, None | Some(Target::Vulkan)) {
+            // The same packages and features, so that nothing is built again.
+            cargo.args(["--test", "toolkit"]).env("KERNELSMITH_TEST_TARGET", "vulkan");
+            cargo.env_remove("KERNELSMITH_FULL_TESTS");
+            for manifest in vulkan::provide_drivers()? {
+                eprintln!("With {}:", manifest.display());
+                shell::run(cargo.env("VK_ICD_FILENAMES", manifest))?;
+            }
+        }
+        Ok(())
     }
 }

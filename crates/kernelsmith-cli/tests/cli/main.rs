@@ -9,3 +9,4 @@ mod mistakes;
 mod outputs;
 mod sandbox;
 mod values;
+mod vulkan;

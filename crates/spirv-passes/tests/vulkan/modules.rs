@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::process::{Command, Stdio};
 
-use ir_core::abi::vulkan::{Content, Descriptor};
+use ir_core::abi::vulkan::{Content, Descriptor, Features, Input};
 use ir_core::abi::{Addressing, CompileOptions, Filter, LaunchDescription, Sampler};
 use ir_core::{Kernel, Result};
 use spirv_passes::{ArgumentPlace, Options, Shader, compile};
@@ -82,6 +82,61 @@ fn each_option_shows_in_a_valid_module() {
 fn clspv_reflection_can_be_embedded() {
     let text = build(&kernel(MIXED), |options| options.embed_reflection = true).unwrap().to_text();
     assert!(text.contains("NonSemantic.ClspvReflection") && text.contains("OpString \"tile\""));
+}
+
+#[test]
+fn clspv_reflection_lists_every_parameter_and_hides_nothing() {
+    let source = "kernel void k(read_only image2d_t from, global float4 *out, global int *idle,
+                               local int *tile, long spare, float x) {
+        const sampler_t s = CLK_ADDRESS_CLAMP | CLK_FILTER_NEAREST;
+        out[get_global_id(0)] = read_imagef(from, s, (float2)(x));
+    }";
+    let embed =
+        |options: &mut Options| (options.embed_reflection, options.features.images) = (true, true);
+    let shader = build(&kernel(source), embed).unwrap();
+    for name in ["from", "out", "idle", "tile", "spare", "x"] {
+        assert!(shader.to_text().contains(&format!("OpString \"{name}\"")), "{name}");
+    }
+    let fields = &shader.description().vulkan.as_ref().unwrap().push_constants.fields;
+    let inputs = Vec::from_iter(fields.iter().map(|field| field.input));
+    assert_eq!(inputs, [Input::RegionOffset, Input::Argument(4), Input::Argument(5)]);
+
+    let error = build(&kernel(r#"kernel void k(int n) { printf("%d", n); }"#), embed).unwrap_err();
+    assert!(error.to_string().contains("`printf`"), "{error}");
+}
+
+#[test]
+fn a_module_asks_only_for_the_features_that_it_uses() {
+    let requirements = |source: &str| {
+        let shader = build(&kernel(source), |options| {
+            options.features = Features::desktop();
+            options.features.subnormals = true;
+        });
+        let description = shader.unwrap().description().clone();
+        assert!(!description.flush_denormals);
+        let mut names = description.vulkan.unwrap().requirements;
+        names.retain(|name| !name.contains("Preserve"));
+        names
+    };
+    assert!(
+        requirements("kernel void k(global float4 *x) { x[get_global_id(0)] /= 3; }").is_empty()
+    );
+    assert_eq!(
+        requirements("kernel void k(global char *x) { x[1] = 1; }"),
+        ["storageBuffer8BitAccess"]
+    );
+    assert_eq!(requirements("kernel void k(global double *x) { *x /= 3; }"), ["shaderFloat64"]);
+}
+
+#[test]
+fn restrict_reaches_the_driver_unless_work_items_synchronise() {
+    let count = |between: &str| {
+        let source = format!(
+            "kernel void k(global int *restrict a, global int *restrict b) {{ *a = 1; {between} *b = a[1]; }}"
+        );
+        build(&kernel(&source), |_| ()).unwrap().to_text().matches("Restrict").count()
+    };
+    assert_eq!((count(""), count("barrier(CLK_GLOBAL_MEM_FENCE);")), (2, 0));
 }
 
 #[test]

@@ -67,7 +67,7 @@ changes! {
         "declare float @ks.sin.f32(float)", "@ks.sin" => "(i32 13, float %x)";
     expand_math: ExpandMath, "%v = call float @ks.exp.f32(float %x) store float %v, ptr addrspace(1) %p"
         "declare float @ks.exp.f32(float)", "@ks.exp" => "fmul";
-    refine_arithmetic: RefineArithmetic, "%v = fdiv float 1.0, %x" "",
+    refine_arithmetic: RefineArithmetic, "%v = fdiv float 1.0, %x, !fpmath !{float 2.5}" "",
         "fdiv float 1.000000e+00, %x" => "float 2.500000e-01";
     lower_intrinsics: LowerIntrinsics, "%v = call i32 @llvm.smax.i32(i32 %n, i32 3)" "",
         "@llvm.smax" => "icmp sgt i32 %n, 3";
@@ -95,6 +95,95 @@ changes! {
         "" => "store i32 1, ptr addrspace(1) @vk.loop_flag";
     strip_freeze: StripFreeze, "%v = freeze i32 poison store i32 %v, ptr addrspace(1) %p" "",
         "freeze" => "store i32 0";
+    suit_web_gpu: SuitWebGpu, "%v = atomicrmw min ptr addrspace(1) %p, i32 %n monotonic" "",
+        "atomicrmw min" => "@vk.compare_exchange";
+    suit_old_lavapipe: SuitOldLavapipe, "%v = fmul float %x, 0.0" "", "0.000000e+00" => "@vk.group_id";
+    widen_accesses: LowerVectors LowerPointers WidenAccesses,
+        "%v = load <4 x i32>, ptr addrspace(1) %p store <4 x i32> %v, ptr addrspace(1) %q" "",
+        "store i32" => "store <4 x i32>";
+}
+
+// The further jobs that these passes do for those of clspv's whose names they carry.
+changes! {
+    other_kernels_local_memory_is_dropped: Internalize, "store i32 1, ptr addrspace(3) @own"
+        "@own = addrspace(3) global i32 undef @other = addrspace(3) global i32 undef
+         define void @g() { store i32 2, ptr addrspace(3) @other ret void }",
+        "@other" => "@own = internal";
+    struct_results_become_values: Inline Optimize,
+        "%r = alloca { i32, float } call void @make(ptr sret({ i32, float }) %r, i32 %n, i32 0)
+         %v = load i32, ptr %r store i32 %v, ptr addrspace(1) %p"
+        "define internal void @make(ptr sret({ i32, float }) %to, i32 %v, i32 %unused) {
+            store i32 %v, ptr %to ret void }",
+        "alloca" => "store i32 %n, ptr addrspace(1) %p";
+    helpers_reach_buffers_directly: Inline LowerPointers,
+        "call void @set(ptr addrspace(1) %p) call void @set(ptr addrspace(1) %q)"
+        "define internal void @set(ptr addrspace(1) %to) { store i32 7, ptr addrspace(1) %to ret void }",
+        "i32 7, ptr addrspace(1) %q" => "getelementptr i32, ptr addrspace(1) @vk.buffer.1";
+    casts_of_pointers_vanish: LowerPointers,
+        "%b = getelementptr i8, ptr addrspace(1) %p, i32 %n %v = load float, ptr addrspace(1) %b" "",
+        "load float" => "load i32";
+    whole_words_are_counted_in_words: LowerPointers CleanUp,
+        "%b = getelementptr [3 x i32], ptr addrspace(1) %p, i32 %n store i32 1, ptr addrspace(1) %b" "",
+        "mul i32 %n, 12" => "ptr addrspace(1) @vk.buffer.0, i32 %3";
+    a_choice_of_constants_is_one_of_offsets: ClusterConstants LowerPointers,
+        "%c = icmp eq i32 %n, 0 %r = select i1 %c, ptr addrspace(2) @a, ptr addrspace(2) @b
+         %v = load i32, ptr addrspace(2) %r"
+        "@a = internal addrspace(2) constant i32 1 @b = internal addrspace(2) constant i32 2",
+        "select i1 %c, ptr" => "select i1 %c, i32 0, i32 1";
+    scalar_conditions_serve_each_lane: LowerVectors,
+        "%c = icmp eq i32 %n, 0 %v = select i1 %c, <2 x i32> <i32 1, i32 2>, <2 x i32> <i32 3, i32 4>" "",
+        "<2 x i32>" => "select i1 %c, i32 2, i32 4";
+    inserts_into_structs_vanish: LowerVectors,
+        "%a = insertvalue { i32, float } poison, i32 %n, 0 %b = insertvalue { i32, float } %a, float %x, 1
+         store { i32, float } %b, ptr addrspace(1) %p" "",
+        "insertvalue" => "store float %x";
+    phis_of_structs_are_split: LowerVectors,
+        "br label %a a: %s = phi { i32, float } [ zeroinitializer, %0 ], [ %s, %a ]
+         %c = icmp eq i32 %n, 0 br i1 %c, label %a, label %b b:" "",
+        "phi {" => "phi float";
+    stored_bools_are_words: LowerPointers LegalizeIntegers,
+        "%b = load i8, ptr addrspace(1) %p %c = trunc i8 %b to i1" "", " i8 " => ", 255";
+    odd_switches_are_widened: LegalizeIntegers,
+        "%v = trunc i32 %n to i2 switch i2 %v, label %a [ i2 1, label %b ] a: br label %b b:" "",
+        " i2 " => "and i32 %n, 3";
+    bit_casts_of_narrow_vectors_are_shifts: LowerVectors,
+        "%v = bitcast i32 %n to <4 x i8> %e = extractelement <4 x i8> %v, i32 2" "",
+        "<4 x i8>" => "lshr i32 %n, 16";
+}
+
+#[test]
+fn a_merged_sampler_is_told_apart_again() {
+    let source = "kernel void k(read_only image1d_t row, global float4 *out, int n) {
+        const sampler_t edge = CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_NEAREST;
+        const sampler_t border = CLK_ADDRESS_CLAMP | CLK_FILTER_NEAREST;
+        *out = n ? read_imagef(row, edge, 3) : read_imagef(row, border, 3);
+    }";
+    let program = opencl_front::compile("k.cl", source, &Default::default()).unwrap();
+    let mut module = program.sole_kernel().unwrap().to_module().unwrap();
+    [Pass::Internalize, Pass::Inline, Pass::Optimize].iter().for_each(|pass| {
+        pass.run(&mut module, &Default::default(), &mut Default::default()).unwrap();
+    });
+    module.run_passes("function(simplifycfg<sink-common-insts>)").unwrap();
+    let bindings =
+        check(&[Pass::LowerImages], &mut module, "@ks.sampler", "@vk.image_sample").bindings;
+    assert_eq!(
+        bindings.iter().filter(|it| matches!(it.content, Content::LiteralSampler(_))).count(),
+        2
+    );
+}
+
+#[test]
+fn structurize_flattens_a_long_chain_of_exits() {
+    let link = |at: usize| {
+        format!(
+            "b{at}: %c{at} = load volatile i1, ptr addrspace(1) %p br i1 %c{at}, label %b{}, label %b2000\n",
+            at + 1
+        )
+    };
+    let body: String = (0..2000).map(link).collect();
+    let mut module = kernel(&format!("br label %b0 {body} b2000:"), "");
+    check(&[Pass::Structurize], &mut module, "", "phi i32");
+    assert_eq!(module.to_string().matches("load volatile").count(), 2000);
 }
 
 #[test]

@@ -1,9 +1,13 @@
 //! What is particular to Vulkan devices. `sim` is the judge.
 
-use kernelsmith::abi::vulkan::{Descriptor, Features};
-use kernelsmith::abi::{
-    Addressing, Executable, Filter, ImageDim, ImageFormat, ImageLayout, Sampler,
-};
+mod arithmetic;
+mod images;
+mod wgpu;
+
+use std::sync::{Arc, Mutex};
+
+use kernelsmith::abi::vulkan::Features;
+use kernelsmith::abi::{Executable, Printer};
 use kernelsmith::gpu::Gpu;
 use kernelsmith::gpu::vulkan::Vulkan;
 use kernelsmith::{Arg, CompileOptions, Device, Kernel, NdRange, Result, args, opencl};
@@ -100,34 +104,97 @@ fn a_long_loop_is_right_or_is_an_error() {
 }
 
 #[test]
-fn real_images_agree_with_software_ones() {
-    let shift = kernel(
-        "kernel void k(read_only image2d_t from, sampler_t s, write_only image2d_t to) {
-            int2 at = (int2)(get_global_id(0), get_global_id(1));
-            float4 mixed = read_imagef(from, s, convert_float2(at) * 0.75f - 1.0f);
-            write_imagef(to, at, mixed + read_imagef(from, at % get_image_dim(from)));
-        }",
-    );
-    let layout = |size| ImageLayout::new(ImageDim::D2, size, ImageFormat::RGBA32F).unwrap();
-    let picture: Vec<_> = (0..5 * 3 * 4).map(|i| (i * 7 % 16) as f32).collect();
-    let devices = [device(driver()), Device::open("sim").unwrap()];
-    let [real, judge] = devices.map(|device| device.compile(&shift).unwrap());
-    let bindings = &real.description().vulkan.as_ref().unwrap().bindings;
-    assert!(bindings.iter().any(|it| matches!(it.descriptor, Descriptor::SampledImage(..))));
-    for filter in [Filter::Nearest, Filter::Linear] {
-        for addressing in [Addressing::Clamp, Addressing::ClampToEdge] {
-            let [got, right] = [&real, &judge].map(|kernel| {
-                let mut out = vec![0.0f32; 9 * 6 * 4];
-                let (from, to) = (layout(&[5, 3]).view(&picture), layout(&[9, 6]).view(&mut out));
-                let sampler = Arg::Sampler(Sampler::new(filter, addressing));
-                kernel.launch([9, 6], &mut [from, sampler, to]).unwrap().wait().unwrap();
-                out
-            });
-            // Hardware weighs texels in steps of 1/256.
-            let near = got.iter().zip(&right).all(|(got, right)| (got - right).abs() < 0.125);
-            assert!(near, "{filter:?}, {addressing:?}: {got:?} is not {right:?}");
-        }
+fn values_outlive_a_loop_that_lanes_leave_at_different_times() {
+    let source = "kernel void k(global uint *xs) {
+        uint i = get_global_id(0), round = 0, last;
+        do {
+            last = atomic_add(&xs[i], xs[32 + round]) * 31 + round;
+            mem_fence(CLK_GLOBAL_MEM_FENCE);
+        } while (round++ < i / 8 + i % 3);
+        xs[48 + i] = last;
+    }";
+    agrees_with_sim(&device(driver()), source, NdRange::from(32).with_local([32]), 80);
+}
+
+#[test]
+fn zeros_keep_their_signs() {
+    let source = "kernel void k(global uint *xs) {
+        xs += 3 * get_global_id(0);
+        float x = (int)xs[0] >> 29;
+        xs[0] = as_uint(x * 0.0f);
+        xs[1] = as_uint(-x + 0.0f);
+        xs[2] = as_uint(pow(x, (float)(xs[2] >> 31)));
+    }";
+    agrees_with_sim(&device(driver()), source, 32.into(), 96);
+}
+
+#[test]
+fn narrow_stores_and_float_additions_work_with_and_without_the_features() {
+    let source = "kernel void k(global uint *xs) {
+        size_t i = get_global_id(0);
+        ((global char *)xs)[i] += 3;
+        ((global short *)(xs + 16))[i] ^= i;
+        vstore3((uchar3)(i, 1, 2), i, (global uchar *)(xs + 48));
+        ((global uint4 *)(xs + 96))[i] = ((global uint4 *)(xs + 96))[i].wzyx + 1;
+    }";
+    let add = "define spir_kernel void @k(ptr addrspace(1) %xs) {
+        %old = atomicrmw fadd ptr addrspace(1) %xs, float 0.5 monotonic
+        ret void
+    }";
+    let add = Kernel::new(kernelsmith::ir::Module::parse("k.ll", add).unwrap()).unwrap();
+    let mut lesser = driver().features().clone();
+    (lesser.narrow_storage, lesser.float_atomics) = (false, false);
+    for device in [device(driver()), device(driver().with_features(lesser))] {
+        agrees_with_sim(&device, source, 61.into(), 96 + 4 * 61);
+        let sum = device.buffer(&[1.0f32]).unwrap();
+        let arg = Arg::Buffer { buffer: sum.as_raw(), data_type: None };
+        device.compile(&add).unwrap().launch(100, &mut [arg]).unwrap().wait().unwrap();
+        assert_eq!(sum.to_vec().unwrap(), [51.0]);
     }
+}
+
+#[test]
+fn a_kernel_prints_and_keeps_its_variables() {
+    let source = r#"constant int primes[40] = {2, 3, 5, [39] = 7};
+        global int launches = 40;
+        kernel void k(char tag) {
+            if (get_global_id(0) == 69999) printf("%c %d %d\n", tag, ++launches, primes[tag % 40]);
+        }"#;
+    let printed = Arc::new(Mutex::new(Vec::new()));
+    let sink = Arc::clone(&printed);
+    let printer = Printer::new(move |text| sink.lock().unwrap().extend_from_slice(text));
+    let compiled = device(driver()).with_printer(printer).compile(&kernel(source)).unwrap();
+    for tag in [b'y', b'w'] {
+        compiled.launch(70_000, args![tag.cast_signed()]).unwrap().wait().unwrap();
+    }
+    assert_eq!(*printed.lock().unwrap(), b"y 41 3\nw 42 7\n");
+}
+
+#[test]
+#[expect(unsafe_code, reason = "clspv's reflection cannot describe checks")]
+fn a_kernel_with_clspv_reflection_runs_on_whole_buffers() {
+    let kernel = kernel(
+        "kernel void k(global uint *xs, global uint *unused, int n) { xs[get_global_id(0)] = n; }",
+    );
+    let device = device(driver()).with_vulkan_options(|it| it.embed_reflection = true).unwrap();
+    let compiled = device.compile_with(&kernel, &CompileOptions::unchecked()).unwrap();
+    let xs = device.zeros::<u32>(4).unwrap();
+    // SAFETY: each buffer that is written has three elements or more.
+    let launch = |args: &mut [Arg<'_>]| unsafe { compiled.launch_unchecked(3, args) };
+    launch(args![&xs, &xs, 7i32]).unwrap().wait().unwrap();
+    assert_eq!(xs.to_vec().unwrap(), [7, 7, 7, 0]);
+    assert!(launch(args![&xs.slice(1..).unwrap(), &xs, 7i32]).is_err());
+    assert!(launch(args![&xs, Arg::Null, 7i32]).is_err());
+}
+
+#[test]
+fn a_misaligned_buffer_is_refused() {
+    let device = device(driver());
+    let compiled = device.compile(&kernel("kernel void k(global uint *xs) { xs[0] = 1; }"));
+    let buffer = device.zeros::<u32>(4).unwrap().as_raw().slice(2, 8).unwrap();
+    let launched =
+        compiled.unwrap().launch(1, &mut [Arg::Buffer { buffer: &buffer, data_type: None }]);
+    assert!(launched.unwrap_err().to_string().contains("`xs` must start at a multiple of 4"));
 }
 
 #[test]
@@ -152,26 +219,18 @@ fn a_launch_must_fit_the_sizes_that_were_built_in() {
 }
 
 #[test]
-fn deep_nesting_is_right_or_is_refused() {
-    let nested = |depth| {
-        let open = |level| format!("if (xs[i] % 97 > {level}) {{ xs[i + 64] += xs[i + 128];");
-        let body: String = (0..depth).map(open).chain(["}".repeat(depth)]).collect();
-        format!("kernel void k(volatile global uint *xs) {{ int i = get_global_id(0); {body} }}")
-    };
-    let [vulkan, sim] = [device(driver()), Device::open("sim").unwrap()];
-    for depth in [66, 90] {
-        let kernel = kernel(&nested(depth));
-        let compiled = vulkan.compile_with(&kernel, &CompileOptions::unchecked());
-        if let Err(error) = &compiled {
-            assert!(depth == 90 && error.to_string().contains("nests more than"), "{error}");
-            continue;
-        }
-        let mut xs = noise(192);
-        #[expect(unsafe_code, reason = "checks would nest deeper")]
-        // SAFETY: the kernel stays within three rows of 64 elements.
-        unsafe { compiled.unwrap().launch_unchecked(64, args![&mut xs]) }.unwrap().wait().unwrap();
-        assert_eq!(xs, run(&sim, &kernel, 64.into(), 192).unwrap());
-    }
+fn conditions_nest_to_any_depth() {
+    let open = |level| format!("if (n % 97 > {level}) {{ x = x / (i + 1) + n;");
+    let body: String = (0..82).map(open).chain(["} else x ^= 5; x *= 3;".repeat(82)]).collect();
+    let kernel = kernel(&format!(
+        "kernel void k(global uint *xs) {{ uint i = get_global_id(0), n = xs[i], x = n; {body} xs[i] = x; }}"
+    ));
+    let compiled = device(driver()).compile_with(&kernel, &CompileOptions::unchecked()).unwrap();
+    let mut xs = noise(64);
+    #[expect(unsafe_code, reason = "checks would take long to compile")]
+    // SAFETY: the kernel stays within its 64 elements.
+    unsafe { compiled.launch_unchecked(64, args![&mut xs]) }.unwrap().wait().unwrap();
+    assert_eq!(xs, run(&Device::open("sim").unwrap(), &kernel, 64.into(), 64).unwrap());
 }
 
 #[test]
