@@ -114,6 +114,13 @@ fn narrow_pointers_keep_their_size_and_their_null() {
 }
 
 #[test]
+fn tables_of_pointers() {
+    let declarations = "constant uint few[2] = {4, 9}, more[3] = {1, 2, 3};
+        constant uint *constant rows[3] = {few + 1, more, more + 2};";
+    assert_agrees(&with_own_words(declarations, "p[1] = *rows[x % 3];"), &CHIPS[..1]);
+}
+
+#[test]
 fn the_device_has_its_chips_wave_sizes() {
     let sizes = |name| Device::open(name).unwrap().info().limits.sub_group_sizes.clone();
     assert_eq!(sizes("sim:amdgpu"), [32, 64]);

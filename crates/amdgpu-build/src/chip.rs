@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use ir_core::{Error, Module, OptLevel, Result, Target};
+use kernel_lib::pipeline::gpu;
 
 use Generation::*;
 
@@ -40,6 +41,9 @@ const CHIPS: &[(&str, Generation, u32)] = &[
     ("gfx1200", Rdna4, 768),
     ("gfx1201", Rdna4, 768),
 ];
+
+/// AMD's names for the scopes that the general builder spells otherwise.
+pub(crate) const SCOPES: &[(&str, &str)] = &[("subgroup", "wavefront"), ("device", "agent")];
 
 /// A chip and a wave size, parsed from a name such as `gfx90a` or `gfx1100:wave64`.
 ///
@@ -133,17 +137,21 @@ impl Chip {
         target
     }
 
-    fn optimize_shaders(self, mut module: Module) -> Result<Module> {
-        module.verify()?;
+    fn optimize_shaders(self, module: Module) -> Result<Module> {
+        let mut module = gpu::respell(&module, &[], SCOPES)?;
         self.check_intrinsics(&module)?;
         self.optimize(&mut module, &self.shader_target())?;
         Ok(module)
     }
 
     pub(crate) fn optimize(self, module: &mut Module, target: &Target) -> Result<()> {
+        // The default pipeline ends by making tables of pointers relative, which gives invalid IR
+        // outside address space 0. The pre-link one does not, but leaves the attributor out too.
+        //
         // The code generator runs `fix-irreducible` itself, but without splitting edges first, and
         // that can lose the value of a phi.
-        let passes = "default<O3>,function(lower-switch,break-crit-edges,fix-irreducible)";
+        let passes = "lto-pre-link<O3>,amdgpu-attributor,\
+                      function(lower-switch,break-crit-edges,fix-irreducible)";
         module.set_target(target)?;
         module.run_passes_for(target, passes)
     }

@@ -7,7 +7,7 @@ use amdgpu_build::{
     AmdBuilder, BufferAddress, BufferLoad, CachePolicy, Chip, Export, ExportTarget, Generation,
     Input, Message, Signedness, Stage,
 };
-use ir_core::{Module, Result, Value};
+use ir_core::{Atomic, InstKind, Module, Ordering, Result, Scope, Value};
 
 /// The places of descriptors in the shader's table.
 const VERTICES: u32 = 0;
@@ -47,6 +47,8 @@ pub(crate) fn build(module: &Module, chip: Chip) -> Result<()> {
             .with_index(b.add(b.mul(wave_id, chip.wave_size()), lane))
             .with_wave_offset(b.shl(field(ring_offset, 0, 15), 9));
         b.buffer_store(slot, normal, CachePolicy::Coherent);
+        // The last position lets pixel shaders start, so the normal must have arrived by then.
+        b.emit(&InstKind::Fence(Atomic { ordering: Ordering::Release, scope: Scope::Device }));
         b.export(&Export::new(ExportTarget::Position(0), &position).done());
     });
     b.ret_void();

@@ -3,13 +3,14 @@
 use std::f64::consts::{LN_2, LOG2_10, LOG2_E, LOG10_2};
 
 use ir_core::kernel::MathFn;
-use ir_core::{Builder, Flags, Module, Op, Result, Value};
+use ir_core::{Builder, Error, Flags, Module, Op, Result, Value};
 use kernel_lib::Capabilities;
 
 use crate::{AmdBuilder, Chip};
 
 /// Replaces each math function by the library's code, or by an approximate instruction.
 pub(super) fn lower(module: &mut Module, chip: Chip) -> Result<()> {
+    check_conversions(module)?;
     approximate(module, chip);
     let mut capabilities = Capabilities::default();
     capabilities.f64 = true;
@@ -18,6 +19,20 @@ pub(super) fn lower(module: &mut Module, chip: Chip) -> Result<()> {
     capabilities.rounding = true;
     capabilities.half_conversions = true;
     kernel_lib::expand_math(module, &capabilities)
+}
+
+/// LLVM expands every other conversion of a wide integer itself.
+fn check_conversions(module: &Module) -> Result<()> {
+    for function in module.functions() {
+        if matches!(function.intrinsic_name(), Some("llvm.fptosi.sat" | "llvm.fptoui.sat"))
+            && function.result_type().scalar_bits() > 64
+            && let Some(call) = function.callers().last()
+        {
+            let construct = "a saturating conversion to more than 64 bits, on AMDGPU,";
+            return Err(Error::unsupported(construct, call.source_loc()));
+        }
+    }
+    Ok(())
 }
 
 /// Uses the instructions that are within an ulp, but take subnormals for zero. `v_sin_f32` bounds

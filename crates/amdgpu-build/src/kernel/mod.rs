@@ -32,7 +32,8 @@ pub fn compile_observed(
     observe: Observer<'_>,
 ) -> Result<Binary> {
     let (module, chip, mut description) = lower(kernel, chip, options, observe)?;
-    let code = link::link(&module.into_object(&chip.kernel_target())?)?;
+    let code = module.into_object(&chip.kernel_target()).map_err(name_limit);
+    let code = link::link(&code?)?;
     let entry = CodeObject::parse(&code)?.kernels.into_iter().next();
     let entry = entry.ok_or_else(|| Error::Llvm("the code object has no kernel".to_owned()))?;
     description.amdgpu = Some(entry.layout);
@@ -42,7 +43,18 @@ pub fn compile_observed(
 /// The code that [`compile`] makes, as assembly text.
 pub fn assembly(kernel: &Kernel, chip: Chip, options: &CompileOptions) -> Result<String> {
     let (module, chip, _) = lower(kernel, chip, options, &mut |_, _| ())?;
-    module.into_assembly(&chip.kernel_target())
+    module.into_assembly(&chip.kernel_target()).map_err(name_limit)
+}
+
+/// Only the code generator knows how much scratch memory a kernel needs.
+fn name_limit(error: Error) -> Error {
+    let sizes = || {
+        let Error::Llvm(text) = &error else { return None };
+        let (needed, rest) = text.split_once("stack frame size (")?.1.split_once(')')?;
+        let limit = rest.split_once('(')?.1.split_once(')')?.0;
+        Some(format!("using {needed} bytes of private memory, over the chip's {limit},"))
+    };
+    sizes().map_or(error, |construct| Error::unsupported(construct, None))
 }
 
 /// The module for the code generator, and the chip with the wave size that it is for.

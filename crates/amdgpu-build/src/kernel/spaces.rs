@@ -15,7 +15,7 @@ use ir_core::transform::{expand_constant_exprs, remove_unused_symbols};
 use ir_core::{AddressSpace, Builder, CastOp, Function, InstKind, Module, Result};
 use kernel_lib::pipeline::gpu;
 
-use crate::Chip;
+use crate::chip::{Chip, SCOPES};
 
 /// AMD's LDS.
 pub(super) const LDS: u32 = 3;
@@ -30,8 +30,7 @@ pub(super) fn retarget(module: &Module, chip: Chip) -> Result<Module> {
     pin_local_memory(module.kernel()?);
     gpu::forget_processor(module);
     let spaces = [(2, 1), (3, 0), (4, 0), (FUTURE_LDS, LDS), (FUTURE_ARGUMENTS, 4)];
-    let scopes = [("subgroup", "wavefront"), ("device", "agent")];
-    let mut module = gpu::respell(module, &spaces, &scopes)?;
+    let mut module = gpu::respell(module, &spaces, SCOPES)?;
     module.set_target(&chip.kernel_target())?;
     move_allocas(module.kernel()?);
     Ok(module)

@@ -170,6 +170,13 @@ fn what_cannot_run_is_refused_by_name() {
             "more than 1024",
         ),
         (llvm("atomicrmw add ptr addrspace(1) %p, i128 1 monotonic"), "more than 64 bits"),
+        (
+            opencl(
+                "kernel void k(global int *p) { int a[90000]; a[p[0]] = 1; a[p[1]] = 2; *p = a[p[2]]; }",
+            ),
+            "bytes of private memory",
+        ),
+        (llvm("call i128 @llvm.fptosi.sat.i128.f32(float 1.0)"), "a saturating conversion"),
         (llvm("call void @llvm.x86.sse2.pause()"), "`llvm.x86.sse2.pause` on gfx942"),
         (llvm("call void @llvm.amdgcn.kill(i1 false)"), "`llvm.amdgcn.kill` on gfx942"),
     ];
