@@ -5,6 +5,10 @@
 struct Readme;
 
 #[cfg(doctest)]
+#[doc = include_str!("../docs/amdgpu.md")]
+struct Amdgpu;
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/devices.md")]
 struct Devices;
 
