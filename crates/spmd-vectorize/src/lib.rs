@@ -26,6 +26,7 @@
 #![forbid(unsafe_code)]
 
 mod batch_sums;
+mod cost;
 mod emit;
 mod entry;
 mod ids;

@@ -10,8 +10,8 @@ use ir_core::kernel::WorkItem;
 use ir_core::{Function, Inst, InstKind, Op, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::width::{self, Width};
-use crate::{Options, ids, slots};
+use crate::width::Width;
+use crate::{Options, cost, ids, slots};
 
 /// A second version is made if it saves one test or mask for this many operations.
 const OPERATIONS_PER_SAVING: f64 = 14.0;
@@ -155,14 +155,14 @@ impl Overhead {
             for step in &level.steps {
                 let is_masked = is_masked || level.divergent || step.lanes != Lanes::All;
                 if step.inner.is_some() {
-                    levels.push((step.inner, is_masked, runs * width::ITERATIONS));
+                    levels.push((step.inner, is_masked, runs * cost::ITERATIONS));
                     continue;
                 }
                 if uniformity.is_divergent(step.block) {
                     this.avoidable += runs * masked_access;
                 }
                 for inst in uniformity.cfg().blocks()[step.block].insts() {
-                    this.operations += runs * width::operations(inst);
+                    this.operations += runs * cost::operations(inst);
                     if let InstKind::Load { ptr, .. } | InstKind::Store { ptr, .. } = inst.kind()
                         && let Shape::Strided(stride) = uniformity.shape(ptr)
                     {

@@ -288,6 +288,19 @@ impl<'m> Emitter<'_, 'm> {
             _ => return self.per_lane(inst),
         };
         let scalars = leaves::of(ty);
+        // Addresses at fixed distances cost nothing, so scalar loads beat a gather.
+        if let Some(affine) = self.stride_of(ptr).filter(|_| !rare && self.mask.is_full())
+            && stored.is_none()
+            && scalars.len() == 1
+            && affine.doubt.is_none_or(|(holds, _)| holds.is_all_ones())
+        {
+            let (at, leaf) = scalars[0];
+            let load = |vector, lane: u32| {
+                let address = b.offset_ptr(affine.base, affine.step * i64::from(lane) + at as i64);
+                b.insert(vector, lane, b.load_with(leaf, address, access))
+            };
+            return vec![(0..self.lanes).fold(leaf.vector(self.lanes).poison(), load)];
+        }
         let has_instruction =
             if stored.is_some() { options.mask_registers } else { options.gathers };
         let in_hardware =

@@ -5,6 +5,9 @@ use ir_core::{Access, Inst, Value};
 use super::{Emitter, Wide};
 use crate::{Remark, RemarkKind, leaves};
 
+/// The lanes in one turn of the loop over a full vector.
+const UNROLLED: u32 = 8;
+
 /// A vector in memory, where a lane can be read or written by a number that varies.
 struct Spilled<'m> {
     slot: Value<'m>,
@@ -29,9 +32,7 @@ impl<'m> Emitter<'_, 'm> {
             .into_iter()
             .map(|(_, leaf)| self.spill_slot(leaf.vector(self.lanes)))
             .collect();
-        let active = b.zext(b.mask_bits(self.mask.lanes), b.module().i64());
-        b.repeat(&[active], |left| {
-            let lane = b.elementwise("llvm.cttz", &[left[0], b.module().const_bool(true)]);
+        let run = |lane: Value<'m>| {
             let result =
                 self.scalar_copy(inst, &operands.iter().map(|read| read(lane)).collect::<Vec<_>>());
             if inst.is_used() {
@@ -44,9 +45,30 @@ impl<'m> Emitter<'_, 'm> {
                     );
                 }
             }
-            let rest = b.and(left[0], b.sub(left[0], 1));
-            (b.ne(rest, 0), vec![rest])
-        });
+        };
+        let each_active = || {
+            let active = b.zext(b.mask_bits(self.mask.lanes), b.module().i64());
+            b.repeat(&[active], |left| {
+                run(b.elementwise("llvm.cttz", &[left[0], b.module().const_bool(true)]));
+                let rest = b.and(left[0], b.sub(left[0], 1));
+                (b.ne(rest, 0), vec![rest])
+            });
+            Vec::new()
+        };
+        let each = || {
+            b.repeat(&[b.module().i64().zero()], |first| {
+                (0..UNROLLED).for_each(|lane| run(b.add(first[0], lane)));
+                let next = b.add(first[0], UNROLLED);
+                (b.ne(next, self.lanes), vec![next])
+            });
+            Vec::new()
+        };
+        // An update that needs no lock is quicker than the search for the next lane.
+        if super::atomic::is_confined(inst) && self.lanes >= UNROLLED {
+            b.if_else(b.all(self.mask.lanes), each, each_active);
+        } else {
+            each_active();
+        }
         results
             .iter()
             .map(|spilled| {

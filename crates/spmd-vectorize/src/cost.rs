@@ -1,0 +1,172 @@
+//! Guesses what a kernel costs, with and without vectors.
+
+use std::collections::VecDeque;
+
+use ir_core::analysis::{Shape, Uniformity};
+use ir_core::{Block, Inst, InstKind, Op, Value};
+use rustc_hash::FxHashSet;
+
+use crate::leaves;
+
+/// How often a loop is guessed to run.
+pub(crate) const ITERATIONS: f64 = 16.0;
+
+/// Roughly how many machine instructions an instruction becomes.
+pub(crate) fn operations(inst: Inst<'_>) -> f64 {
+    match inst.kind() {
+        InstKind::Gep { .. } | InstKind::Phi { .. } => 0.0,
+        InstKind::Call { .. } if matches!(inst.op(), Some(Op::Math(_))) => 25.0,
+        _ => 1.0,
+    }
+}
+
+/// Rough cycles for one work-item, with and without vectors.
+pub(crate) struct Cost<'m> {
+    pub(crate) scalar: f64,
+    pub(crate) vector: f64,
+    /// The costliest access that no vector instruction speeds up.
+    pub(crate) worst: Option<Inst<'m>>,
+}
+
+impl<'m> Cost<'m> {
+    pub(crate) fn of(uniformity: &Uniformity<'m>, lanes: u32) -> Self {
+        const OPERATION: f64 = 0.35;
+        const SCATTERED_ACCESS: f64 = 1.5;
+        /// How much longer a loop runs when it waits for its slowest lane.
+        const WAITING: f64 = 2.5;
+        /// What a scalar loses, on average, at a choice that hangs on its own data: to a branch
+        /// that is mispredicted, or to a wait for the data.
+        const UNPREDICTABLE: f64 = 6.0;
+
+        let (loops, schedule) = (uniformity.loops(), uniformity.schedule());
+        let data = from_memory(uniformity);
+        let (mut cost, mut heaviest) = (Self { scalar: 0.0, vector: 0.0, worst: None }, 0.0);
+        for (number, block) in
+            uniformity.cfg().blocks().iter().enumerate().filter(|(_, block)| !is_cold(**block))
+        {
+            let runs = ITERATIONS.powi(loops.around(number).count().min(8) as i32);
+            let waits = schedule
+                .is_some_and(|s| loops.around(number).any(|id| s.level(Some(id)).divergent));
+            let vector_runs = if waits { runs * WAITING } else { runs };
+            for inst in block.insts().into_iter().filter(|inst| !inst.is_phi()) {
+                let operations = operations(inst);
+                cost.scalar += runs * operations * OPERATION;
+                cost.vector += vector_runs * operations * OPERATION * 2.0 / f64::from(lanes);
+                let stays = |to: &usize| loops.around(number).all(|id| loops[id].contains(*to));
+                let is_choice = match inst.kind() {
+                    InstKind::Branch { cond, .. } => {
+                        data.contains(&cond)
+                            && uniformity.cfg().successors(number).iter().all(stays)
+                    }
+                    InstKind::Load { ptr, .. } => is_chained(inst, ptr),
+                    _ => false,
+                };
+                cost.scalar += runs * f64::from(is_choice) * UNPREDICTABLE;
+                if let InstKind::Load { ptr, .. } | InstKind::Store { ptr, .. } = inst.kind()
+                    && !is_shared_private_index(uniformity, ptr)
+                    && uniformity.shape(ptr).stride().is_none_or(|stride| stride.step.abs() > 64)
+                {
+                    cost.vector += vector_runs * SCATTERED_ACCESS;
+                    if vector_runs > heaviest {
+                        (heaviest, cost.worst) = (vector_runs, Some(inst));
+                    }
+                }
+            }
+        }
+        cost
+    }
+}
+
+/// The values that differ between work-items because of what they have loaded.
+fn from_memory<'m>(uniformity: &Uniformity<'m>) -> FxHashSet<Value<'m>> {
+    let mut data = FxHashSet::default();
+    for inst in uniformity.cfg().blocks().iter().flat_map(|block| block.insts()) {
+        let is_loaded = matches!(inst.kind(), InstKind::Load { .. })
+            || inst.operands().iter().any(|operand| data.contains(operand));
+        if is_loaded && uniformity.shape(*inst) == Shape::Varying {
+            data.insert(*inst);
+        }
+    }
+    data
+}
+
+/// Whether a load's address follows closely from its own last result, as in a search.
+fn is_chained<'m>(load: Inst<'m>, ptr: Value<'m>) -> bool {
+    const MOST_VISITS: usize = 32;
+    let (mut seen, mut pending) = (FxHashSet::default(), VecDeque::from([ptr]));
+    while let Some(value) = pending.pop_front().filter(|_| seen.len() < MOST_VISITS) {
+        match value.as_inst() {
+            Some(inst) if inst == load => return true,
+            Some(inst) if seen.insert(inst) => pending.extend(inst.operands()),
+            _ => {}
+        }
+    }
+    false
+}
+
+/// Whether all lanes address the same element of a private array, which is one vector access.
+fn is_shared_private_index<'m>(uniformity: &Uniformity<'m>, mut ptr: Value<'m>) -> bool {
+    loop {
+        match ptr.operation() {
+            Some(InstKind::Alloca { .. }) => return true,
+            Some(InstKind::Gep { base, indices, .. })
+                if indices.iter().all(|&index| uniformity.shape(index) == Shape::Uniform) =>
+            {
+                ptr = base
+            }
+            _ => return false,
+        }
+    }
+}
+
+/// Whether only an unlikely edge leads to the block, as to the report of a failed check.
+fn is_cold(block: Block<'_>) -> bool {
+    let [from] = block.predecessors()[..] else { return false };
+    let weights = from.terminator().and_then(|branch| branch.metadata("prof")).unwrap_or_default();
+    let weights: Vec<_> =
+        weights.iter().filter_map(|item| item.as_constant()?.const_u64()).collect();
+    let own =
+        from.successors().iter().position(|&to| to == block).and_then(|edge| weights.get(edge));
+    own.is_some_and(|&own| own.saturating_mul(100) < weights.iter().sum())
+}
+
+/// The most vector registers that the deepest loops need at once, at 32 bits a lane.
+pub(crate) fn pressure<'m>(uniformity: &Uniformity<'m>) -> u32 {
+    let (cfg, loops) = (uniformity.cfg(), uniformity.loops());
+    let depth = |block| loops.around(block).count();
+    let deepest = (0..cfg.blocks().len()).map(depth).max().unwrap_or(0);
+    let registers = |value: Value<'m>| match uniformity.shape(value) {
+        Shape::Varying if !value.ty().is_bool() => {
+            leaves::of(value.ty()).iter().map(|(_, leaf)| leaf.scalar_bits().div_ceil(32)).sum()
+        }
+        _ => 0,
+    };
+    // Walking backwards and ignoring branches, a value is live from its last use to its definition.
+    // What only passes through a loop can be spilled around it, so it is not counted.
+    let (mut live, mut used, mut most) = (FxHashSet::default(), 0, 0);
+    for (number, block) in cfg.blocks().iter().enumerate().rev() {
+        if depth(number) < deepest {
+            (live, used) = (FxHashSet::default(), 0);
+            continue;
+        }
+        for inst in block.insts().into_iter().rev() {
+            if live.remove(&*inst) {
+                used -= registers(*inst);
+            }
+            let operands = if inst.is_phi() { Vec::new() } else { inst.operands() };
+            used += operands
+                .into_iter()
+                .filter(|&operand| live.insert(operand))
+                .map(registers)
+                .sum::<u32>();
+            most = most.max(
+                used + if matches!(inst.op(), Some(Op::Math(_))) {
+                    4 * registers(*inst)
+                } else {
+                    0
+                },
+            );
+        }
+    }
+    most
+}
