@@ -79,7 +79,13 @@ impl Module {
             return Err(Error::Invalid(message.lines().take(12).collect::<Vec<_>>().join("\n")));
         }
         // The verifier accepts these, and code generators treat them as ordinary calls.
-        let unknown = |f: &Function<'_>| !f.is_intrinsic() && f.name().starts_with("llvm.");
+        // Julia's and Intel's compilers have some of their own, which they lower themselves.
+        let is_foreign = |name: &str| {
+            name.starts_with("llvm.julia.") || name.starts_with("llvm.intel.subscript")
+        };
+        let unknown = |f: &Function<'_>| {
+            !f.is_intrinsic() && f.name().starts_with("llvm.") && !is_foreign(&f.name())
+        };
         match self.functions().into_iter().find(unknown) {
             Some(f) => Err(Error::Invalid(format!("`{}` is not an LLVM intrinsic", f.name()))),
             None => Ok(()),

@@ -105,3 +105,51 @@ fn trip_counts_match_a_run_of_the_loop() {
         }
     }
 }
+
+#[test]
+fn what_has_run_for_certain_and_since_a_barrier() {
+    let text = "declare i32 @barrier()
+        define void @f(i1 %c) {
+        entry:
+          %first = add i32 1, 1
+          br label %outer
+        outer:
+          %top = add i32 2, 2
+          br label %left
+        left:
+          %wait = call i32 @barrier()
+          %after = add i32 3, 3
+          br i1 %c, label %left, label %right
+        right:
+          %last = add i32 4, 4
+          br i1 %c, label %right, label %latch
+        latch:
+          br i1 %c, label %outer, label %exit
+        exit:
+          ret void }";
+    let module = Module::parse("f.ll", text).unwrap();
+    let f = module.function("f").unwrap();
+    let cfg = Cfg::new(f);
+    let (dominators, order) = (Dominators::new(&cfg), ExecutionOrder::new(&cfg));
+    let names = |insts: Vec<Inst<'_>>| {
+        insts
+            .iter()
+            .map(|inst| inst.name())
+            .filter(|name| !name.is_empty())
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
+    assert_eq!(names(order.certain_predecessors(&dominators, named(f, "after"))), "first top wait");
+    let since = |name| {
+        let (insts, from_start) = order.since_barrier(named(f, name), Inst::is_call);
+        (names(insts), from_start)
+    };
+    assert_eq!(since("last"), ("after last".to_owned(), false));
+    assert_eq!(since("top"), ("first after last".to_owned(), true));
+
+    let loops = Loops::new(&cfg, &dominators);
+    let around =
+        |name| loops.innermost(cfg.number(named(f, name).block().unwrap()).unwrap()).unwrap();
+    assert_eq!(loops.common(around("after"), around("last")), Some(around("top")));
+    assert_eq!(loops.common(around("last"), around("last")), Some(around("last")));
+}
