@@ -268,6 +268,10 @@ impl<'m> Parser<'m> {
             .iter()
             .flatten()
             .any(|item| item.as_str().is_some_and(|text| text.contains("clang")));
+        // A module may have been linked from several compilers' output.
+        let marks = ["no-trapping-math", "stack-protector-buffer-size"];
+        let from_clang =
+            from_clang && marks.iter().any(|mark| self.function.attributes().has(mark));
         if !from_clang || !is_piece(index) || !is_piece(index + 1) {
             return Ok(1);
         }

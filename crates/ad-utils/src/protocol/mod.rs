@@ -57,7 +57,7 @@ pub(crate) fn replace_calls(module: &mut Module, jobs: &mut Jobs, options: &Opti
     let parse = |(call, verb)| arguments::parse(call, verb, options);
     let sites = requests(module).into_iter().map(parse).collect::<Result<Vec<_>>>()?;
     pair_tapes(&sites)?;
-    sites.iter().try_for_each(|site| rewrite::call_derivative(site, jobs))?;
+    rewrite::call_derivatives(&sites, jobs)?;
     freeze(module);
     Ok(())
 }

@@ -8,13 +8,28 @@ use crate::Result;
 use crate::jobs::Jobs;
 use crate::signature::{Part, Signature, subject};
 
-pub(super) fn call_derivative(site: &Site<'_>, jobs: &mut Jobs) -> Result<()> {
+/// Replaces all the requests. One may take another's result, so none is erased before the end.
+pub(super) fn call_derivatives(sites: &[Site<'_>], jobs: &mut Jobs) -> Result<()> {
+    let results =
+        sites.iter().map(|site| call_derivative(site, jobs)).collect::<Result<Vec<_>>>()?;
+    for (site, result) in sites.iter().zip(results) {
+        if site.verb == Verb::TapeSize {
+            replace(site.call, result);
+        } else {
+            site.call.replace_uses(result);
+            site.call.erase();
+        }
+    }
+    Ok(())
+}
+
+/// Gives what stands for the request's result, or the request itself if nothing does.
+fn call_derivative<'m>(site: &Site<'m>, jobs: &mut Jobs) -> Result<Value<'m>> {
     let (call, module) = (site.call, site.call.module());
     let part = match site.verb {
         // The caller's buffer holds only the address of the real tape.
         Verb::TapeSize => {
-            replace(call, if call.ty().is_int() { call.ty().const_int(8) } else { *call });
-            return Ok(());
+            return Ok(if call.ty().is_int() { call.ty().const_int(8) } else { *call });
         }
         Verb::Augment => Part::Augmented,
         Verb::Reverse | Verb::SplitTangent if site.keep_tape => Part::Repeatable,
@@ -68,10 +83,9 @@ pub(super) fn call_derivative(site: &Site<'_>, jobs: &mut Jobs) -> Result<()> {
     if returns_in_memory(call).is_some() {
         b.memcpy(call.args()[0], start, declared.size(), 1);
     } else if !declared.is_void() {
-        call.replace_uses(read_as(&b, start, signature.results.member(first), declared));
+        return Ok(read_as(&b, start, signature.results.member(first), declared));
     }
-    call.erase();
-    Ok(())
+    Ok(*call)
 }
 
 /// Reads the results as a `declared`. A caller that declares another float than the first gets
