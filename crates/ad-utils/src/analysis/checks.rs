@@ -10,7 +10,7 @@ use super::objects::{Origin, Target};
 use super::outside::Touch;
 use super::{Kind, Layout};
 use crate::known::{Callee, direct_callee, obstacle, way_round};
-use crate::library::Library;
+use crate::library::{Library, is_fixed};
 use crate::{Diagnostic, ErrorKind};
 
 /// Marks the call that runs when a function pointer is none of the functions tried before it.
@@ -132,7 +132,7 @@ impl<'m> Checker<'_, 'm> {
         }
         let mut arrays =
             library.inputs(inst).chain(library.outputs(inst)).map(|operand| operand.pointer);
-        if arrays.any(|pointer| !pointer.is_constant() && self.is_invented(pointer)) {
+        if arrays.any(|pointer| !is_fixed(pointer) && self.is_invented(pointer)) {
             let problem = "cannot tell which memory an address, made from an integer, is in";
             let remedy = "derive the address from a pointer with pointer arithmetic";
             self.report(ErrorKind::NoShadow, inst, When::Always, problem, remedy);

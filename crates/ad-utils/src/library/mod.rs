@@ -9,7 +9,7 @@ pub(crate) mod mpi;
 pub(crate) mod runtimes;
 mod symbol;
 
-use ir_core::{Inst, Value};
+use ir_core::{Inst, InstKind, Value};
 
 pub(crate) use symbol::Symbol;
 
@@ -80,6 +80,14 @@ pub(crate) fn callee<'m>(call: Inst<'m>, reverse: bool) -> Option<Callee<'m>> {
 /// Whether this is the name of one of BLAS's routines that have rules, or of one of MPI's.
 pub(crate) fn has(name: &str) -> bool {
     blas::Call::named(name).is_some() || mpi::canonical(name).is_some()
+}
+
+/// Whether an address is a constant, although it may have been spelt out as an instruction.
+pub(crate) fn is_fixed(pointer: Value<'_>) -> bool {
+    match pointer.operation() {
+        Some(InstKind::Cast { value, .. }) => value.is_constant(),
+        _ => pointer.is_constant(),
+    }
 }
 
 impl Library {

@@ -3,7 +3,7 @@
 use ir_core::analysis::base_objects;
 use ir_core::{Inst, InstKind, Linkage, Value};
 
-use super::{Library, Operand, Refusal, Symbol};
+use super::{Library, Operand, Refusal, Symbol, is_fixed};
 use crate::analysis::Kind;
 use crate::known::Callee;
 
@@ -274,7 +274,7 @@ impl Call {
         // A collective reads its receive buffer if the other one is `MPI_IN_PLACE`.
         let may_be_in_place = |at: usize| {
             matches!(self.routine.operation, Operation::Collective(_))
-                && base_objects(args[at]).iter().any(|base| base.is_constant() || base.is_param())
+                && base_objects(args[at]).iter().any(|&base| is_fixed(base) || base.is_param())
         };
         let mut operands = Vec::new();
         for (position, &pointer) in args.iter().enumerate() {

@@ -72,6 +72,10 @@ pub(super) fn lower<'m>(call: Inst<'m>, name: &str) -> Option<()> {
             let x = array(0)?;
             replace(call, &[x], float, |b| Some(reduce(b, stem, ty, x, x)));
         }
+        // This moves no floats, but a descriptor that it was shown could not be followed any more.
+        ("IsContiguous", _) if call.ty().is_bool() => {
+            call.replace_with(array(0)?.is_contiguous(&b))
+        }
         ("DotProduct", Some(ty)) => {
             let (x, y) = (array(0)?, array(1).filter(|y| y.rank == 1)?);
             replace(call, &[x, y], float, |b| Some(reduce(b, stem, ty, x, y)));
@@ -91,7 +95,7 @@ pub(super) fn lower<'m>(call: Inst<'m>, name: &str) -> Option<()> {
         ("CopyInAssign", _) => {
             let (temporary, from) = pair()?;
             replace(call, &[from], None, |b| {
-                b.memcpy(temporary.pointer, from.pointer, DIMENSIONS + 24 * from.rank as u64, 8);
+                b.memcpy(temporary.pointer, from.pointer, from.bytes(), 8);
                 b.store(
                     b.offset_ptr(temporary.pointer, ATTRIBUTE),
                     module.i8().const_int(ALLOCATABLE),
@@ -168,7 +172,17 @@ fn replace<'m>(
         let all_fit =
             inputs.iter().map(fits).fold(b.module().const_bool(true), |all, one| b.and(all, one));
         let left = || {
+            // It gets copies of the descriptors, so that they stay values that LLVM can follow.
+            let stand_in =
+                |own: Descriptor<'m>| (own, b.alloca(b.module().i64().array(own.bytes() / 8)));
+            let local = call.args().into_iter().filter(|arg| !arg.is_constant());
+            let stand_ins: Vec<_> = local.filter_map(Descriptor::of).map(stand_in).collect();
+            stand_ins.iter().for_each(|&(own, other)| b.memcpy(other, own.pointer, own.bytes(), 8));
             let copy = b.clone_inst(call);
+            for (own, other) in stand_ins {
+                copy.replace_operand(own.pointer, other);
+                b.memcpy(own.pointer, other, own.bytes(), 8);
+            }
             copy.set_debug_loc(call.debug_loc());
             copy.attributes().set_string(LEFT, "");
             Vec::from_iter((!call.ty().is_void()).then_some(*copy))
@@ -349,6 +363,10 @@ impl<'m> Descriptor<'m> {
         (rank <= 15).then_some(Self { pointer, rank })
     }
 
+    fn bytes(self) -> u64 {
+        DIMENSIONS + 24 * self.rank as u64
+    }
+
     fn base(self, b: &Builder<'m>) -> Value<'m> {
         b.load(b.module().ptr(), self.pointer)
     }
@@ -376,6 +394,15 @@ impl<'m> Descriptor<'m> {
     fn count(self, b: &Builder<'m>) -> Value<'m> {
         let extents = self.extents(b).into_iter();
         extents.fold(b.module().i64().const_int(1), |count, extent| b.mul(count, b.max(extent, 0)))
+    }
+
+    fn is_contiguous(self, b: &Builder<'m>) -> Value<'m> {
+        let (mut dense, mut bytes) = (b.module().const_bool(true), self.element_bytes(b));
+        for (dimension, extent) in self.extents(b).into_iter().enumerate() {
+            let follows = b.eq(self.bound(b, dimension, Bound::Stride), bytes);
+            (dense, bytes) = (b.and(dense, b.or(follows, b.eq(extent, 1))), b.mul(bytes, extent));
+        }
+        b.or(dense, b.eq(bytes, 0))
     }
 
     /// The address of the element at an index that counts from 0.

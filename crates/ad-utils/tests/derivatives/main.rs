@@ -4,4 +4,5 @@ mod api;
 mod errors;
 mod programs;
 mod random;
+mod science;
 mod toolchain;

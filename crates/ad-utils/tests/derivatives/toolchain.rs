@@ -19,7 +19,7 @@ pub(crate) fn test_file(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests").join(name)
 }
 
-fn clang() -> Command {
+pub(crate) fn clang() -> Command {
     static NAME: LazyLock<std::ffi::OsString> = LazyLock::new(|| {
         let versioned = || Command::new("clang-22").arg("--version").output().is_ok();
         std::env::var_os("KERNELSMITH_CLANG")

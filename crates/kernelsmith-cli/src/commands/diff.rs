@@ -38,6 +38,9 @@ pub(crate) struct Diff {
     /// Turn each instruction that cannot be differentiated into a warning, and an abort if it runs
     #[arg(long)]
     defer_errors: bool,
+    /// Also say what makes a derivative slower, such as a matrix that must be copied
+    #[arg(long)]
+    remarks: bool,
     #[command(flatten)]
     source: Source,
     #[command(flatten)]
@@ -48,7 +51,8 @@ impl Diff {
     pub(crate) fn execute(self) -> Result<()> {
         Outputs::check(&self.output)?;
         let module = if self.source.kernel.is_some() || !self.derivative.active.is_empty() {
-            let has_flag = self.strong_zero || self.runtime_activity || self.defer_errors;
+            let has_flag =
+                self.strong_zero || self.runtime_activity || self.defer_errors || self.remarks;
             ensure!(
                 !has_flag && self.inactive.is_empty() && self.sanitize == "off",
                 "a kernel's derivative takes only --active, --mode and --tape-entries"
@@ -84,6 +88,15 @@ impl Diff {
                 }
             })
         });
+        let remarks = self.remarks;
+        options.on_warning = Some(ad::WarningHandler::new(move |warning| {
+            let is_remark = warning.kind == ad::WarningKind::Cost;
+            if remarks || !is_remark {
+                let label = if is_remark { "remark" } else { "warning" };
+                // The derivative is no worse if nobody is listening.
+                _ = Console::Stderr.print_line(format!("{label}: {warning}"));
+            }
+        }));
         options
     }
 }

@@ -213,13 +213,14 @@ impl<'m> Sweep<'_, 'm> {
     fn tangent(&self, rules: &Rules<'_, 'm>, call: Inst<'m>, lane: usize) {
         let (blas, args, b) = (&rules.blas, &rules.args, rules.blas.b);
         let add_terms = |sum: Array<'m>| {
-            if let Some(tangent) = self.scalar_tangent(rules, call, Param::Alpha, lane) {
-                b.when(b.ne(tangent, 0.0), || rules.add_product(tangent, sum));
-            }
+            // The arrays come first, since `axpy` may add a vector to itself.
             for role in [Role::P, Role::Q] {
                 self.with_shadow(rules, call, args.input(role), lane, |tangent| {
                     rules.push(role, tangent, sum)
                 });
+            }
+            if let Some(tangent) = self.scalar_tangent(rules, call, Param::Alpha, lane) {
+                b.when(b.ne(tangent, 0.0), || rules.add_product(tangent, sum));
             }
         };
         self.with_output(rules, call, lane, |output| match blas.call.routine.operation {
