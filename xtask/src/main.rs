@@ -8,6 +8,7 @@ mod bundle;
 mod hip;
 mod lint;
 mod ptxas;
+mod science;
 mod shell;
 mod system;
 mod test;
@@ -56,7 +57,7 @@ impl Forwarded {
 
 fn main() -> Result<()> {
     match Task::parse() {
-        Task::Setup => system::require(&[system::BUILD, system::TEST].concat()),
+        Task::Setup => system::require(&[system::BUILD, system::TEST, system::SCIENCE].concat()),
         Task::Demo(args) => args.run(&["--package", "kernelsmith", "--example", "demo"]),
         Task::Accuracy(args) => args.run(&["--package", "math-accuracy"]),
         Task::Fuzz(args) => args.run(&["--package", "kernel-fuzz"]),

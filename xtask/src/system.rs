@@ -54,6 +54,40 @@ pub(crate) const TEST: &[Package] = &[
     },
 ];
 
+/// What the tests of derivatives need besides.
+pub(crate) const SCIENCE: &[Package] = &[
+    Package {
+        apt: "libopenblas-serial-dev",
+        what: "OpenBLAS with `cblas.h`",
+        present: || has_library("libopenblas.so"),
+    },
+    Package { apt: "liblapacke-dev", what: "LAPACKE", present: || has_library("liblapacke.so") },
+    Package {
+        apt: "libmpich-dev",
+        what: "MPICH, as `mpicc.mpich` and `mpirun.mpich`",
+        present: || has_library("libmpich.so") && shell::find("mpirun.mpich").is_some(),
+    },
+];
+
+/// What the full tests of derivatives need besides those.
+pub(crate) const FULL_SCIENCE: &[Package] = &[
+    Package {
+        apt: "libopenblas64-serial-dev",
+        what: "OpenBLAS with 64-bit integers",
+        present: || has_library("libopenblas64.so"),
+    },
+    Package {
+        apt: "libopenmpi-dev",
+        what: "Open MPI, as `mpicc.openmpi` and `mpirun.openmpi`",
+        present: || has_library("libmpi_mpifh.so") && shell::find("mpirun.openmpi").is_some(),
+    },
+    Package {
+        apt: "flang-22",
+        what: "Flang, as `flang-22`",
+        present: || shell::find("flang-22").is_some(),
+    },
+];
+
 /// Where the system's PoCL registers itself.
 pub(crate) const POCL_ICD: &str = "/etc/OpenCL/vendors/pocl.icd";
 
@@ -71,6 +105,11 @@ fn has_vulkan_manifest(folder: &str, stem: &str) -> bool {
     let roots = ["/usr/share/vulkan", "/usr/local/share/vulkan", "/etc/vulkan"];
     let folders = roots.iter().filter_map(|root| Path::new(root).join(folder).read_dir().ok());
     folders.flatten().flatten().any(|file| file.file_name().to_string_lossy().starts_with(stem))
+}
+
+fn has_library(file: &str) -> bool {
+    let found = shell::output(Command::new("cc").arg(format!("-print-file-name={file}")));
+    found.is_some_and(|path| Path::new(&path).is_absolute())
 }
 
 fn has_opencl_loader() -> bool {

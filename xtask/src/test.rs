@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::{hip, ptxas, shell, system, vulkan};
+use crate::{hip, ptxas, science, shell, system, vulkan};
 
 #[derive(clap::Args)]
 pub(crate) struct Test {
@@ -53,6 +53,9 @@ impl Test {
             }
         };
         cargo.env("KERNELSMITH_VULKAN_VALIDATION", "1");
+        if self.target.is_none() {
+            science::provide(&mut cargo, self.full)?;
+        }
         if let Some(folder) = hip::provide_headers()? {
             cargo.env("KERNELSMITH_HIP_INCLUDE", folder);
         }
@@ -65,6 +68,9 @@ impl Test {
             cargo.env("KERNELSMITH_CUDA_INCLUDE", ptxas::provide_headers()?);
         }
         shell::run(&mut cargo)?;
+        if self.target.is_none() {
+            science::run_examples(self.full)?;
+        }
         if self.full && matches!(self.target, None | Some(Target::Vulkan)) {
             // The same packages and features, so that nothing is built again.
             cargo.args(["--test", "toolkit"]).env("KERNELSMITH_TEST_TARGET", "vulkan");

@@ -129,6 +129,20 @@ impl<'m> Checker<'_, 'm> {
         let (varied, _) = self.library_activity(inst, library);
         for output in library.outputs(inst) {
             self.check_write(inst, (output.pointer, output.size), varied, false);
+            // A rule cannot fall back on the table where an argument turns out to be constant.
+            let place = (output.pointer, output.size);
+            let reads =
+                self.reads.iter().filter(|read| read.floats && memory.overlap(place, read.place));
+            let is_given = |o: usize| memory.objects[o].origin == Origin::Given { shadowed: true };
+            if self.inputs.setting.runtime_activity
+                && varied
+                && reads.count() > usize::from(output.reads)
+                && memory.objects_of(output.pointer).any(is_given)
+            {
+                let problem = "this call writes to an argument that is constant, and is read again";
+                let remedy = "pass a zeroed shadow for it";
+                self.report(ErrorKind::NoShadow, inst, When::IfUnshadowed, problem, remedy);
+            }
         }
         let mut arrays =
             library.inputs(inst).chain(library.outputs(inst)).map(|operand| operand.pointer);

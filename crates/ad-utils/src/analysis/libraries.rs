@@ -5,6 +5,7 @@ use ir_core::Inst;
 use super::Kind;
 use super::activity::{Activities, Inputs};
 use super::layout::holds_float;
+use super::outside::{Times, Touch};
 use crate::known::Callee;
 use crate::library::mpi::{self, Operation, Payload};
 use crate::library::{Library, Operand, Refusal, Symbol};
@@ -30,6 +31,19 @@ impl<'m> Inputs<'_, 'm> {
         let from =
             library.inputs(call).flat_map(behind).chain(call.args().into_iter().filter_map(float));
         (from.collect(), library.outputs(call).flat_map(behind).chain(float(*call)).collect())
+    }
+
+    /// The reads and writes of floats that library calls make.
+    pub(super) fn library_touches(self) -> Vec<Touch<'m>> {
+        let (times, mut touches) = (Times::new(self), Vec::new());
+        for (inst, library) in self.library_calls() {
+            let touch = |writes, time| {
+                move |Operand { pointer, size, .. }| Touch { inst, pointer, size, writes, time }
+            };
+            touches.extend(library.inputs(inst).map(touch(false, times.latest(inst))));
+            touches.extend(library.outputs(inst).map(touch(true, times.earliest(inst))));
+        }
+        touches
     }
 
     /// The nodes where derivatives come in from other ranks or start at a probe, and those where

@@ -185,6 +185,7 @@ pub(crate) struct Overlap<'m> {
 
 /// What must hold of the duplicated arguments when the derivative starts.
 pub(super) fn overlaps<'m>(inputs: Inputs<'_, 'm>, touches: &[Touch<'m>]) -> Vec<Overlap<'m>> {
+    let touches = &[touches, &inputs.library_touches()].concat();
     let (memory, ends) = (inputs.memory, lifetimes(inputs, touches));
     let extent = |base: Value<'m>, object: usize, writes: Option<bool>| {
         let own = touches.iter().filter(|touch| writes.is_none_or(|writes| touch.writes == writes));

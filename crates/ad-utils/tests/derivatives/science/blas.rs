@@ -11,9 +11,9 @@ use crate::toolchain::{check_all, clang, compile_text, is_full};
 /// single precision.
 const CONVENTIONS: [(&str, &str, Option<bool>); 5] = [
     ("", "-llapacke -lopenblas", Some(true)),
-    ("-DFORTRAN -DSUFFIX=_", "-lopenblas", None),
+    ("-DFORTRAN -DSUFFIX=_", "-lopenblas", Some(false)),
     ("-DFORTRAN -DSUFFIX=_ -DWIDE", "-lopenblas64", None),
-    ("-DFORTRAN -DSUFFIX=_64_ -DWIDE", "-lopenblas64", Some(false)),
+    ("-DFORTRAN -DSUFFIX=_64_ -DWIDE", "-lopenblas64", None),
     ("-DCUBLAS", "-lopenblas", Some(true)),
 ];
 
@@ -128,5 +128,32 @@ fn a_call_without_a_rule_is_refused_by_name() {
             compile_text("norm.c", &through_constant.replace("static", ""), 1).unwrap();
         let error = ad_utils::derive(&mut module, &[Request::new("f", mode)], &Options::default());
         assert!(error.unwrap_err().to_string().contains("`cblas_dcopy` has no rule in this mode"));
+    }
+}
+
+#[test]
+fn what_only_a_run_can_show_stops_the_program() {
+    let cases = [
+        ("is read again", "enzyme_runtime_activity, x, dx, w, w, 1"),
+        ("their shadows differ", "x, dx, x, dw, 1"),
+        ("increment of 0", "x, dx, w, dw, 0"),
+    ];
+    for (part, args) in cases {
+        let text = format!(
+            "#include <cblas.h>
+            extern int enzyme_runtime_activity; void __enzyme_autodiff(void *, ...);
+            double f(double *x, double *w, int step) {{
+                cblas_dcopy(2, x, 1, w, step);
+                return cblas_ddot(2, w, 1, x, 1);
+            }}
+            int main(void) {{
+                double x[2] = {{1, 2}}, dx[2] = {{0}}, w[2], dw[2] = {{0}};
+                __enzyme_autodiff(f, {args});
+            }}"
+        );
+        let module = differentiated(compile_text("run.c", &text, 1).unwrap()).unwrap();
+        let error =
+            Executable::new(&module, clang(), 0, &["-lopenblas"]).unwrap().run().unwrap_err();
+        assert!(error.to_string().contains(part), "{error}");
     }
 }
