@@ -45,6 +45,135 @@ fn agrees(body: &str) {
     }
 }
 
+/// The kernels of `idioms.cl`. The CPU compiles for much longer than `sim` runs, so by default it
+/// gets only some.
+#[test]
+fn common_idioms_have_right_derivatives() {
+    let options = "-cl-std=CL2.0".parse().unwrap();
+    let program = opencl::compile("idioms.cl", include_str!("idioms.cl"), &options).unwrap();
+    let is_full = std::env::var_os("KERNELSMITH_FULL_TESTS").is_some();
+    for (index, name) in program.kernel_names().iter().enumerate() {
+        let (kernel, active) = (program.kernel(name).unwrap(), ["x", "a", "y"]);
+        for device in ["sim", "cpu"].into_iter().take(if is_full || index % 4 == 1 { 2 } else { 1 })
+        {
+            let (x, mut y) = (ramp(24, 0.3), ramp(24, 1.1));
+            let args = args![&x[..], 0.7, &mut y[..], 3000];
+            let check =
+                check_gradient(&Device::open(device).unwrap(), &kernel, groups(), args, &active);
+            let check = check.unwrap_or_else(|error| panic!("{name} on {device}: {error}"));
+            assert!(check.passes(), "{name} on {device}:\n{check}");
+        }
+        if name.starts_with("untaped") {
+            let gradient = kernel::reverse(&kernel, &active).unwrap().to_module().unwrap();
+            assert!(gradient.fault_sites().unwrap().is_empty(), "{name} has a tape");
+        }
+    }
+}
+
+/// Every device here that has doubles.
+fn devices() -> Vec<Device> {
+    let names = ["cpu", "sim", "sim:ptx", "vulkan"];
+    names.into_iter().map(|name| Device::open(name).unwrap()).collect()
+}
+
+#[test]
+fn a_launch_sizes_its_own_tape() {
+    let primal = compile(
+        "kernel void k(global const double *x, global double *y, int n) {
+            int i = get_global_id(0);
+            for (int s = 0; s < n - i; s++) y[i] += 0.001 * sin(y[i] * x[s % 3]);
+        }",
+    );
+    let (x, mut y) = (ramp(3, 0.3), ramp(3, 1.1));
+    for device in devices() {
+        let check =
+            check_gradient(&device, &primal, 3, args![&x[..], &mut y[..], 1500], &["x", "y"]);
+        let check = check.unwrap();
+        assert!(check.passes(), "on {device:?}:\n{check}");
+    }
+
+    let (cpu, gradient) =
+        (Device::open("cpu").unwrap(), kernel::reverse(&primal, &["x", "y"]).unwrap());
+    let hidden = cpu.compile(&gradient).unwrap().description().hidden.clone();
+    let bytes = |n: i32| {
+        let n = n.to_ne_bytes();
+        hidden.scratch_size([3, 1, 1], |_| Some(&n)).per_work_item
+    };
+    assert_eq!((bytes(1000), bytes(101_022)), (0, 800_000));
+
+    // The tape then holds active values, and has a shadow of its own.
+    let (mut d_x, mut seed) = ([0.0; 3], [1.0; 3]);
+    let args = args![&x[..], &mut d_x, &mut y[..], &mut seed, 1100];
+    let check = check_gradient(&cpu, &gradient, 3, args, &["x", "d_x", "y", "d_y"]).unwrap();
+    assert!(check.passes(), "{check}");
+
+    let split = kernel::split(&primal, &["x", "y"], &Options::default()).unwrap();
+    let len = split.tape_len(3, args![Arg::Null, Arg::Null, 500]).unwrap();
+    assert_eq!((split.tape_words, len), (None, 3 * 502));
+    let mut tape = vec![0_u64; len];
+    let args = args![&x[..], &mut y[..], 500, &mut tape[..]];
+    cpu.compile(&split.forward).unwrap().launch(3, args).unwrap().wait().unwrap();
+}
+
+#[test]
+fn checkpoints_reach_every_digit() {
+    let kernel = with_body(
+        "int rounds[] = {0, 1, 31, 32, 33, 64, 511, 512, 513, 1056, 8192, 8193, 140000};
+        double p = x[i], v = 0;
+        for (int s = 0; s < rounds[i % 13]; s++) v -= 1e-4 * a * sin(p), p += 1e-4 * v;
+        for (int s = 0; true; s++) { p += 1e-5 * sin(p + v); if (s == rounds[i % 13]) break; }
+        y[i] = p;",
+    );
+    let (x, mut y) = (ramp(24, 0.3), ramp(24, 1.1));
+    let args = args![&x[..], 0.7, &mut y[..]];
+    let check = check_gradient(&Device::open("cpu").unwrap(), &kernel, 24, args, &["x", "a", "y"]);
+    assert!(check.unwrap().passes());
+}
+
+/// Sums that the vectorizer joins, in full and partial vectors, and that a sub-group spans rows of.
+#[test]
+fn neighbours_and_shared_values_add_up_in_two_dimensions() {
+    let kernel = compile(
+        "kernel void k(global const double *x, global const double4 *w, global const double *own,
+                       int width, global double *y) {
+            int column = get_global_id(0), row = get_global_id(1), at = row * width + column;
+            if (column >= width) return;
+            double sum = own[at] * dot(w[row], w[column / 20]) + dot(w[column], w[0]);
+            for (int k = -2; k <= 2; k++) sum += w[1 + abs(k)].y * x[row * width + clamp(column + k, 0, width - 1)];
+            y[at] = sin(sum) * x[width - column] * x[width - column - 1];
+        }",
+    );
+    let (x, w, own) = (ramp(280, 0.3), ramp(280, 0.5), ramp(280, 0.9));
+    let w: &[[f64; 4]] = w.as_chunks().0;
+    for device in devices() {
+        for (width, range) in [(70, NdRange::new([72, 4]).with_local([4, 4])), (64, [64, 4].into())]
+        {
+            let mut y = ramp(280, 1.1);
+            let args = args![&x[..], w, &own[..], width, &mut y[..]];
+            let check =
+                check_gradient(&device, &kernel, range, args, &["x", "w", "own", "y"]).unwrap();
+            assert!(check.passes(), "on {device:?}:\n{check}");
+        }
+    }
+}
+
+#[test]
+fn a_struct_that_is_passed_by_value_has_a_shadow() {
+    let kernel = compile(
+        "typedef struct { double scale, knots[3]; } Curve;
+        kernel void k(Curve curve, global double *y) {
+            y[get_global_id(0)] *= curve.scale * sin(curve.knots[get_global_id(0) % 3]);
+        }",
+    );
+    for device in ["sim", "cpu"] {
+        let mut y = ramp(24, 1.1);
+        let args = args![[0.7, 0.1, 0.2, 0.3], &mut y[..]];
+        let check =
+            check_gradient(&Device::open(device).unwrap(), &kernel, 24, args, &["curve", "y"]);
+        assert!(check.unwrap().passes());
+    }
+}
+
 #[test]
 fn colliding_reads_add_up() {
     agrees("y[i] = y[i] * x[i] + a * tanh(x[max(i - 1, 0)] - x[i * i % 5] * x[0]);");

@@ -39,7 +39,8 @@ fn generate(seed: u64) -> Kernel {
     let vars = [k.var(x.load(id)), k.var(a), k.var(y.load(id))];
     shared.store(k.local_id(Axis::X), vars[0]);
     k.barrier();
-    let generator = Generator { k: &k, state: Cell::new(seed), x, y, own, shared, vars };
+    let tile = k.local_array("tile", GROUP);
+    let generator = Generator { k: &k, state: Cell::new(seed), x, y, own, shared, tile, vars };
     generator.statements(Place { depth: 0, is_uniform: true, counter: k.val(1), around: None });
     y.store(id, vars[0] + vars[1] * vars[2] + own.load(0) + y.load(id));
     k.finish().unwrap()
@@ -52,6 +53,7 @@ struct Generator<'k> {
     y: SliceMut<'k, f64>,
     own: SliceMut<'k, f64>,
     shared: SliceMut<'k, f64>,
+    tile: SliceMut<'k, f64>,
     vars: [Var<'k, f64>; 3],
 }
 
@@ -82,7 +84,7 @@ impl<'k> Generator<'k> {
         let divergent = Place { is_uniform: false, ..inner };
         // Small, damped steps keep long loops from magnifying the error of finite differences.
         let step = |old: Val<'k, f64>| 0.8 * old + 0.2 * self.float(place, 2).sin();
-        match self.below(if place.depth < 3 { 11 } else { 6 }) {
+        match self.below(if place.depth < 3 { 14 } else { 6 }) {
             0 => self.own.store(self.index(place, 3), step(self.own.load(self.index(place, 3)))),
             1 => self.y.store(id, step(self.y.load(id))),
             2 if place.is_uniform => {
@@ -116,7 +118,7 @@ impl<'k> Generator<'k> {
             7 => _ = k.when(self.float(place, 1).gt(0.1234), || self.statements(divergent)),
             8 => {
                 let rounds = self.index(place, if place.depth == 0 { 50 } else { 4 });
-                // A long loop holds no other, so that its tape fits.
+                // A long loop holds no other, or `sim` would take long over it.
                 let depth = if place.depth == 0 { 3 } else { inner.depth };
                 k.for_loop(0, rounds, 1, |counter, around| {
                     self.statements(Place { counter, around: Some(around), depth, ..divergent })
@@ -137,6 +139,26 @@ impl<'k> Generator<'k> {
                 k.for_range(0, GROUP, |j| sum += (self.shared.load(j) * var).sin());
                 var.set(0.2 * sum);
             }
+            11 if place.is_uniform => k.for_range(0, k.group_id(Axis::X) + 2, |counter| {
+                let value = self.float(Place { counter, ..place }, 1).sin();
+                k.barrier();
+                self.tile.store(k.local_id(Axis::X), value);
+                k.barrier();
+                k.for_range(0, GROUP, |j| {
+                    k.when(self.tile.load(j).gt(-0.4321), || {
+                        var.set(step(self.tile.load(j) * var))
+                    });
+                });
+            }),
+            12 => {
+                let best = k.var(self.float(place, 1));
+                k.for_range(0, self.index(place, 5), |counter| {
+                    let candidate = self.float(Place { counter, ..place }, 2);
+                    k.when(candidate.lt(best.get() - 0.0123), || best.set(candidate));
+                });
+                var.set(best.get().sin());
+            }
+            13 => k.for_range(0, 3, |j| self.own.store(j, step(self.own.load((j + 1) % 3)))),
             _ => var.set(step(var.get())),
         }
     }
