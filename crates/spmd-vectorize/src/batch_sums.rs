@@ -27,6 +27,7 @@ pub(crate) fn batch_sums(kernel: Function<'_>, lanes: u32) {
         return;
     }
     let shapes = Uniformity::new(kernel, Uniformity::along_x);
+    sums.iter().for_each(|&sum| _ = prefetch(sum, &shapes));
     for block in kernel.blocks() {
         let mut open: Vec<Batch<'_>> = Vec::new();
         for inst in block.insts() {
@@ -42,6 +43,34 @@ pub(crate) fn batch_sums(kernel: Function<'_>, lanes: u32) {
         }
         open.into_iter().for_each(Batch::close);
     }
+}
+
+/// Asks for the memory of a sum as soon as its index is known, if that is before a barrier. The
+/// adjoint of filling a tile is little but such sums, and would wait for each in turn.
+fn prefetch<'m>(sum: Inst<'m>, shapes: &Uniformity<'m>) -> Option<()> {
+    let address = sum.operands()[0].as_inst().filter(|_| is_to_tile(sum))?;
+    let InstKind::Gep { source, base, indices } = address.kind() else { return None };
+    let [index] = indices[..] else { return None };
+    let index = index.as_inst().filter(|index| base.is_param() && !index.is_phi())?;
+    let loop_of = |inst: Inst<'m>| shapes.loops().innermost(shapes.cfg().number(inst.block()?)?);
+    let mut later =
+        std::iter::successors(index.next(), |inst| inst.next()).take_while(|&it| it != sum);
+    let waits = later.any(|inst| matches!(inst.op(), Some(Op::Barrier(_))));
+    if waits
+        && loop_of(index) == loop_of(sum)
+        && matches!(shapes.shape(*address), Shape::Strided(_))
+    {
+        let (b, int) = (Builder::after(index), sum.module().i32());
+        let at = b.gep(source, base, &[*index]);
+        let [to_write, keep_near, data] = [1, 3, 1].map(|flag| int.const_int(flag));
+        b.intrinsic(
+            "llvm.prefetch",
+            &[at.ty()],
+            b.module().void(),
+            &[at, to_write, keep_near, data],
+        );
+    }
+    Some(())
 }
 
 /// The additions to emit in place of `sum`, with their distances from the first. There are none

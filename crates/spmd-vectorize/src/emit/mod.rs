@@ -151,6 +151,9 @@ impl<'m> Emitter<'_, 'm> {
                 Vec::new()
             }
             InstKind::AtomicRmw { .. } | InstKind::CmpXchg { .. } => self.atomic(inst),
+            InstKind::Call { .. } if inst.intrinsic() == Some("llvm.prefetch") => {
+                self.prefetch(inst)
+            }
             InstKind::Call { .. } => self.call(inst),
             kind => self
                 .arithmetic(inst, kind)

@@ -36,6 +36,14 @@ impl<'m> Emitter<'_, 'm> {
         }
     }
 
+    /// Asks for the first lane's memory alone. A wrong address does no harm.
+    pub(super) fn prefetch(&self, call: Inst<'m>) -> Vec<Value<'m>> {
+        if let Some(stride) = self.stride_of(call.args()[0]) {
+            self.b.clone_inst(call).set_arg(0, stride.base);
+        }
+        Vec::new()
+    }
+
     fn add_together(&self, batch: Batch<'_, 'm>) -> Option<()> {
         self.add_strided(batch).or_else(|| self.add_indexed(batch))
     }
