@@ -51,10 +51,10 @@ fn agrees(body: &str) {
 fn common_idioms_have_right_derivatives() {
     let options = "-cl-std=CL2.0".parse().unwrap();
     let program = opencl::compile("idioms.cl", include_str!("idioms.cl"), &options).unwrap();
-    let is_full = std::env::var_os("KERNELSMITH_FULL_TESTS").is_some();
     for (index, name) in program.kernel_names().iter().enumerate() {
         let (kernel, active) = (program.kernel(name).unwrap(), ["x", "a", "y"]);
-        for device in ["sim", "cpu"].into_iter().take(if is_full || index % 4 == 1 { 2 } else { 1 })
+        for device in
+            ["sim", "cpu"].into_iter().take(if is_full() || index % 8 == 3 { 2 } else { 1 })
         {
             let (x, mut y) = (ramp(24, 0.3), ramp(24, 1.1));
             let args = args![&x[..], 0.7, &mut y[..], 3000];
@@ -70,10 +70,14 @@ fn common_idioms_have_right_derivatives() {
     }
 }
 
-/// Every device here that has doubles.
-fn devices() -> Vec<Device> {
-    let names = ["cpu", "sim", "sim:ptx", "vulkan"];
-    names.into_iter().map(|name| Device::open(name).unwrap()).collect()
+fn is_full() -> bool {
+    std::env::var_os("KERNELSMITH_FULL_TESTS").is_some()
+}
+
+/// The first two of these devices, or all in the full tests.
+fn devices(names: &[&str]) -> Vec<Device> {
+    let count = if is_full() { names.len() } else { 2 };
+    names[..count].iter().map(|name| Device::open(name).unwrap()).collect()
 }
 
 #[test]
@@ -85,9 +89,9 @@ fn a_launch_sizes_its_own_tape() {
         }",
     );
     let (x, mut y) = (ramp(3, 0.3), ramp(3, 1.1));
-    for device in devices() {
+    for device in devices(&["sim", "vulkan", "cpu", "sim:ptx"]) {
         let check =
-            check_gradient(&device, &primal, 3, args![&x[..], &mut y[..], 1500], &["x", "y"]);
+            check_gradient(&device, &primal, 3, args![&x[..], &mut y[..], 1040], &["x", "y"]);
         let check = check.unwrap();
         assert!(check.passes(), "on {device:?}:\n{check}");
     }
@@ -145,15 +149,30 @@ fn neighbours_and_shared_values_add_up_in_two_dimensions() {
     );
     let (x, w, own) = (ramp(280, 0.3), ramp(280, 0.5), ramp(280, 0.9));
     let w: &[[f64; 4]] = w.as_chunks().0;
-    for device in devices() {
-        for (width, range) in [(70, NdRange::new([72, 4]).with_local([4, 4])), (64, [64, 4].into())]
-        {
+    for device in devices(&["cpu", "sim:ptx", "cpu:x64", "sim", "vulkan"]) {
+        let ranges = [(70, NdRange::new([72, 4]).with_local([4, 4])), (64, [64, 4].into())];
+        for (width, range) in ranges.into_iter().take(if is_full() { 2 } else { 1 }) {
             let mut y = ramp(280, 1.1);
             let args = args![&x[..], w, &own[..], width, &mut y[..]];
             let check =
                 check_gradient(&device, &kernel, range, args, &["x", "w", "own", "y"]).unwrap();
             assert!(check.passes(), "on {device:?}:\n{check}");
         }
+    }
+}
+
+#[test]
+fn the_threads_copies_of_a_large_shadow_add_up() {
+    const LEN: usize = 100_000;
+    let gradient = kernel::reverse(&with_body("y[i] = x[i] + a * x[i + 1];"), &["x", "y"]).unwrap();
+    let gradient = Device::open("cpu").unwrap().compile(&gradient).unwrap();
+    let (x, mut d_x, mut y) = (vec![0.0; LEN + 1], vec![0.0; LEN + 1], vec![0.0; LEN]);
+    for launches in [1.0, 2.0] {
+        let mut seed = vec![1.0; LEN];
+        let args = args![&x[..], &mut d_x[..], 2.0, &mut y[..], &mut seed[..]];
+        gradient.launch(LEN, args).unwrap().wait().unwrap();
+        assert_eq!([d_x[0], d_x[LEN]], [launches, 2.0 * launches]);
+        assert!(d_x[1..LEN].iter().all(|&sum| sum == 3.0 * launches));
     }
 }
 

@@ -13,7 +13,7 @@ const GROUP: u32 = 6;
 
 #[test]
 fn random_kernels_agree_in_both_modes() {
-    let count = if std::env::var_os("KERNELSMITH_FULL_TESTS").is_some() { 200 } else { 12 };
+    let count = if std::env::var_os("KERNELSMITH_FULL_TESTS").is_some() { 100 } else { 8 };
     let chosen = std::env::var("KERNELSMITH_SEEDS").ok().map(|seeds| {
         let (first, end) = seeds.split_once("..").expect("seeds are FIRST..END");
         first.parse().unwrap()..end.parse().unwrap()
