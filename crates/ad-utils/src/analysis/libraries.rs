@@ -2,7 +2,6 @@
 
 use ir_core::Inst;
 
-use super::Kind;
 use super::activity::{Activities, Inputs};
 use super::layout::holds_float;
 use super::outside::{Times, Touch};
@@ -87,9 +86,10 @@ impl<'m> Inputs<'_, 'm> {
             })
         };
         let may_hold_floats = |buffer| {
-            let kind = self.memory.layout_at(buffer, 0, 1, 0).0[0];
-            let shadowed = self.memory.objects_of(buffer).any(|object| activities.shadowed[object]);
-            kind.is_float() || kind == Kind::Conflict || kind == Kind::Unknown && shadowed
+            self.memory.objects_of(buffer).any(|object| {
+                let mut cells = self.memory.objects[object].cells.iter();
+                activities.shadowed[object] || cells.any(|cell| cell.kind.is_float())
+            })
         };
         let is_message =
             |call: mpi::Call| call.has_floats() && call.routine.operation == Operation::Message;

@@ -62,6 +62,8 @@ pub(super) fn grow<'m>(root: Function<'m>, job: &Job, registry: &Registry, dispa
         if calls.contains_key(&function) {
             continue;
         }
+        // Each round of inlining shows more of their arguments.
+        lower::runtime_calls(function);
         if dispatch {
             live_calls(function).into_iter().for_each(|call| grew |= try_candidates(call));
         }
@@ -126,7 +128,6 @@ fn copy_of<'m>(original: Function<'m>, job: &Job) -> Option<Function<'m>> {
     to.of_result().copy_from(from.of_result());
     (0..copy.params().len()).for_each(|index| to.of_param(index).copy_from(from.of_param(index)));
     copy_body(original, copy);
-    lower::runtime_calls(copy);
     Some(copy)
 }
 

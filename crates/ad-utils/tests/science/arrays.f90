@@ -7,14 +7,14 @@ contains
     real(8) :: x(n), y, t(n)
     real(8), allocatable :: a(:), b(:, :), c(:, :)
     allocate (a(n), b(3, 4))
-    a = sin(x)
+    call fill(a, x)
     t = a * x
     b = reshape(x, [3, 4])
     c = matmul(b, transpose(b)) + matmul(transpose(b(:, 1:3)), b(:, 2:4))
     call square(t(1:n:2))
     call cube(t(2:n:3), 4)
     x(2:n) = x(1:n - 1)
-    y = sum(a * a) + dot_product(a, t) + maxval(x) - minval(t) + norm2(t) + sum(c) + product(a)
+    y = sum(a * a) + dot_product(a, t) + maxval(x) - minval(t) + norm2(t) + total(t(2:5)) + sum(c) + product(a)
     y = y + mod(x(1), 0.3d0) + modulo(-x(2), 0.7d0)**2 + x(3)**3 + sum(real(x(1:2), 4)) * 1d-4
     a = matmul(b, x(1:4))
     a = matmul(a, b)
@@ -37,6 +37,17 @@ contains
     call dtrmv('L', 'T', 'N', 3, s, 3, v, 1)
     write (text, *) v(1)
     y = ddot(3, v, 1, x, 4) + info
+  end function
+
+  subroutine fill(a, x)
+    real(8), allocatable :: a(:)
+    real(8) :: x(:)
+    a = sin(x)
+  end subroutine
+
+  function total(v)
+    real(8) :: v(:), total
+    total = sum(v) + norm2(v)
   end function
 
   subroutine square(v)

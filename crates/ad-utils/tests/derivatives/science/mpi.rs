@@ -121,6 +121,10 @@ fn a_call_without_a_rule_is_refused_by_name_even_if_nothing_here_is_active() {
             "`MPI_Recv` sends or receives floats as bytes",
             "MPI_Recv(own, 8, MPI_BYTE, 0, 0, WORLD, &s); x[0] = own[0];",
         ),
+        (
+            "`MPI_Send` sends or receives floats as bytes",
+            "struct { int n; double y; } m = {t, x[0]}; MPI_Send(&m, 16, MPI_BYTE, 0, 0, WORLD);",
+        ),
         ("`MPI_Isend` starts a request", "MPI_Isend(x, 1, MPI_DOUBLE, 0, 0, WORLD, &r);"),
     ];
     for (part, body) in cases {
