@@ -10,6 +10,7 @@ use super::objects::{Origin, Target};
 use super::outside::Touch;
 use super::{Kind, Layout};
 use crate::known::{Callee, direct_callee, obstacle, way_round};
+use crate::library::blas::Convention;
 use crate::library::{Library, is_fixed};
 use crate::{Diagnostic, ErrorKind};
 
@@ -125,11 +126,17 @@ impl<'m> Checker<'_, 'm> {
         }
         let (memory, operands) =
             (self.inputs.memory, library.inputs(inst).chain(library.outputs(inst)));
-        self.check_whole(inst, operands.flat_map(|own| memory.objects_of(own.pointer)).collect());
+        // The table is in the host's memory.
+        if matches!(library, Library::Blas(call) if call.convention == Convention::Cublas) {
+            self.check_whole(
+                inst,
+                operands.flat_map(|own| memory.objects_of(own.pointer)).collect(),
+            );
+        }
         let (varied, _) = self.library_activity(inst, library);
         for output in library.outputs(inst) {
             self.check_write(inst, (output.pointer, output.size), varied, false);
-            // A rule cannot fall back on the table where an argument turns out to be constant.
+            // What only libraries write and read is not in the table if it turns out to be constant.
             let place = (output.pointer, output.size);
             let reads =
                 self.reads.iter().filter(|read| read.floats && memory.overlap(place, read.place));

@@ -2,6 +2,7 @@
 
 use ir_core::Inst;
 
+use super::Kind;
 use super::activity::{Activities, Inputs};
 use super::layout::holds_float;
 use super::outside::{Times, Touch};
@@ -93,11 +94,22 @@ impl<'m> Inputs<'_, 'm> {
         };
         let is_message =
             |call: mpi::Call| call.has_floats() && call.routine.operation == Operation::Message;
-        if let Some((_, Payload::Bytes, _)) = routine.data
-            && routine.buffers(call).into_iter().any(may_hold_floats)
-        {
+        // An array in a struct seems to cover its neighbours, so an integer there counts for more.
+        let starts_with_float = |buffer| {
+            self.memory.targets(buffer).iter().any(|&at| {
+                let cells = || self.memory.objects[at.object].cells_at(at, 1, 0);
+                cells().any(|cell| cell.kind.is_float())
+                    && cells().all(|cell| cell.kind != Kind::Integer)
+            })
+        };
+        let hides_floats = |buffer| match routine.data {
+            Some((_, Payload::Bytes, _)) => may_hold_floats(buffer),
+            Some((_, Payload::Integers, _)) => starts_with_float(buffer),
+            _ => false,
+        };
+        if routine.buffers(call).into_iter().any(hides_floats) {
             return Some(Refusal {
-                problem: "sends or receives floats as bytes, which would lose their derivatives",
+                problem: "sends or receives floats as bytes or integers, which would lose their derivatives",
                 remedy: "use `MPI_DOUBLE` or `MPI_FLOAT` for the floats",
             });
         }

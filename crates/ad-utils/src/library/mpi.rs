@@ -95,10 +95,8 @@ const UNKNOWN_TYPE: Refusal = Refusal {
     problem: "has no rule for a datatype that is derived, or not known at compile time",
     remedy: "name `MPI_DOUBLE` or another predefined type in the call, the same for both sides",
 };
-const NOT_A_SUM: Refusal = Refusal {
-    problem: "has no rule for a reduction of floats other than `MPI_SUM`",
-    remedy: ELSEWHERE,
-};
+const NOT_A_SUM: Refusal =
+    Refusal { problem: "has no rule for this way of reducing floats", remedy: ELSEWHERE };
 
 /// Whose constants a program was compiled with.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -143,6 +141,9 @@ const MPICH_BUILTIN: u64 = 0x4c;
 const MPICH_NO_TYPE: u64 = 0x0c00_0000;
 pub(crate) const MPICH_SUM: u64 = 0x5800_0003;
 pub(crate) const OPEN_MPI_SUM: (&str, u64) = ("ompi_mpi_op_sum", 3);
+/// `MPI_MAX` and `MPI_MIN`, in the same two forms.
+const EXTREMES: [(u64, (&str, u64)); 2] =
+    [(0x5800_0001, ("ompi_mpi_op_max", 1)), (0x5800_0002, ("ompi_mpi_op_min", 2))];
 
 /// A call of one of the routines.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -151,6 +152,8 @@ pub(crate) struct Call {
     pub(crate) fortran: bool,
     /// What the datatype shows, and the position of the argument that is sure to name it.
     pub(crate) data: Option<(Vendor, Payload, usize)>,
+    /// Whether it takes the maximum or the minimum of floats.
+    pub(crate) is_extreme: bool,
 }
 
 /// The routine that a symbol stands for, in lower case and without its prefix.
@@ -188,8 +191,8 @@ pub(super) fn recognise<'m>(call: Inst<'m>, name: &str, reverse: bool) -> Option
     let is_among = |list: &str| list.split_whitespace().any(|word| word == stem);
     let is_local = is_among(WITHOUT_DATA) || is_among(if reverse { PROBES } else { ENDINGS });
     let known = match routine_named(&stem) {
-        Some(routine) => Call { routine, fortran, data: None }.complete(call),
-        None if is_local => Ok(Call { routine: &LOCAL, fortran, data: None }),
+        Some(routine) => Call { routine, fortran, data: None, is_extreme: false }.complete(call),
+        None if is_local => Ok(Call { routine: &LOCAL, fortran, data: None, is_extreme: false }),
         None => Err(NO_RULE),
     };
     Some(Callee::Library(known.map_or_else(Library::Refused, Library::Mpi)))
@@ -248,14 +251,18 @@ impl Call {
             }
         }
         let known = Self { data, ..self };
-        let is_sum = |op: Value<'_>| {
-            op.name() == OPEN_MPI_SUM.0
-                || op.const_u64().is_some_and(|op| op == MPICH_SUM || op == OPEN_MPI_SUM.1)
+        let op = self.position("op").filter(|_| known.has_floats()).map(handle);
+        let is = |(mpich, (name, number)): (u64, (&str, u64))| {
+            op.flatten().is_some_and(|op| {
+                op.name() == name || op.const_u64().is_some_and(|op| op == mpich || op == number)
+            })
         };
-        match self.position("op") {
+        let is_extreme = EXTREMES.into_iter().any(is)
+            && self.routine.operation != Operation::Collective(Collective::ReduceScatter);
+        match op {
             _ if data.is_none() && self.routine.operation != Operation::Wait => Err(UNKNOWN_TYPE),
-            Some(op) if known.has_floats() && !handle(op).is_some_and(is_sum) => Err(NOT_A_SUM),
-            _ => Ok(known),
+            Some(_) if !is_extreme && !is((MPICH_SUM, OPEN_MPI_SUM)) => Err(NOT_A_SUM),
+            _ => Ok(Self { is_extreme, ..known }),
         }
     }
 

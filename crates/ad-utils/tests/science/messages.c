@@ -16,7 +16,10 @@
 
 /* `LONG` items are more than either library sends before the receiver is ready. */
 enum { N = 24, LONG = 20000 };
-enum { CHAIN, RING, SHUFFLED_WAITS, WILDCARDS, LATE_WAIT, SHIFT, TREES, EVERYONE, IN_PLACE, CONSTANTS, OTHER_TYPES, PATTERNS };
+enum { CHAIN, RING, SHUFFLED_WAITS, WILDCARDS, LATE_WAIT, SHIFT, TREES, EVERYONE, IN_PLACE, CONSTANTS, EXTREMES, GLOBALS, OTHER_TYPES, PATTERNS };
+
+/* Its derivatives are found by address. */
+double *halo;
 
 static void stir(double *x) {
     for (int i = 0; i < N; i++) x[i] = sin(x[i] + 0.5 * x[(i + 7) % N]);
@@ -119,6 +122,20 @@ static void communicate(int pattern, double *x, const double *fixed) {
         CALL(Allreduce, rank % 2 ? fixed : x + 6, x + 8, DOUBLES(2), MPI_SUM, WORLD);
         break;
     }
+    case EXTREMES:
+        CALL(Allreduce, x, x + 5, DOUBLES(4), MPI_MAX, WORLD);
+        /* Every rank holds this minimum. */
+        CALL(Allreduce, MPI_IN_PLACE, x + 5, DOUBLES(2), MPI_MIN, WORLD), stir(x);
+        CALL(Reduce, x + 4, x + 12, DOUBLES(3), MPI_MIN, last, WORLD);
+        break;
+    case GLOBALS:
+        for (int i = 0; i < 600; i++) halo[i] = x[i % N];
+        CALL(Irecv, halo + 600, DOUBLES(600), previous, 0, WORLD, requests);
+        CALL(Send, halo, DOUBLES(600), next, 0, WORLD);
+        CALL(Wait, requests, &status);
+        CALL(Allgather, MPI_IN_PLACE, DOUBLES(3), halo + 1180, DOUBLES(3), WORLD);
+        for (int i = 0; i < N; i++) x[i] *= halo[1199 - i];
+        break;
     case OTHER_TYPES: {
         float singles[2] = {x[0], x[1]};
         int total = rank;
@@ -182,7 +199,7 @@ static int check(int pattern) {
 int main(void) {
     int rank, failures = 0;
     MPI_Init(NULL, NULL), MPI_Comm_rank(WORLD, &rank);
-    srand(1 + rank);
+    srand(1 + rank), halo = malloc(1200 * sizeof *halo);
     for (int pattern = 0; pattern < PATTERNS; pattern++) failures += check(pattern);
     MPI_Finalize();
     return failures;

@@ -4,6 +4,8 @@
 #include <string.h>
 
 void dpotrf_(const char *, const int *, double *, const int *, int *, size_t);
+void dgemm_(const char *, const char *, const int *, const int *, const int *, double *, double *,
+            const int *, double *, const int *, double *, double *, const int *, size_t, size_t);
 enum { N = 5 };
 
 static double evidence(double *x, int n) {
@@ -38,6 +40,22 @@ static double power(double *x, int n) {
     return norm + cblas_ddot(3, weights, 1, v, 1);
 }
 
+/* Blocks of one workspace, which has no shadow, lie between each other's rows. */
+double *work;
+static double blocks(double *x, int n) {
+    enum { ROW = 300 };
+    double *a = work, *b = work + 2, *c = work + 4, *scale = work + 6;
+    const int two = 2, row = ROW;
+    for (int i = 0; i < 12; i++) work[i / 6 * ROW + i % 6] = x[i];
+    *scale = x[0] * x[3];
+    dgemm_("N", "T", &two, &two, &two, scale, a, &row, b, &row, x + 1, c, &row, 1, 1);
+    cblas_dtrmm(CblasRowMajor, CblasLeft, CblasUpper, CblasTrans, CblasNonUnit, 2, 2, x[2], c, ROW, a, ROW);
+    cblas_daxpy(2, x[4], a, 1, a, 1);
+    cblas_daxpy(2, x[5], a, 0, b, -ROW);
+    cblas_dsyrk(CblasColMajor, CblasLower, CblasNoTrans, 2, 2, 1, a, ROW, 0, scale, ROW);
+    return sqrt(cblas_ddot(2, b, ROW, c, 1) + cblas_dnrm2(2, scale, 1));
+}
+
 /* A slope of `power`, which is differentiated again. */
 static double slope(double *x, int n) {
     double dx[12] = {1, 0, 0, 0, 2};
@@ -67,5 +85,6 @@ static double steepness(double *x, int n) {
     }
 
 int main(void) {
-    CHECK(evidence) CHECK(power) CHECK(slope) CHECK(steepness)
+    work = malloc(600 * sizeof *work);
+    CHECK(evidence) CHECK(power) CHECK(blocks) CHECK(slope) CHECK(steepness)
 }

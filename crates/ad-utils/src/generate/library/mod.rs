@@ -19,7 +19,8 @@ use crate::{Diagnostic, ErrorKind, Mode, Result};
 /// Terms to add to the adjoints of values.
 pub(super) type Terms<'m> = Vec<(Value<'m>, Value<'m>)>;
 
-/// The shadow of a pointer that has one at least some of the time.
+/// The shadow of a pointer that has derivatives at least some of the time. It is the pointer itself
+/// where those are in the table.
 #[derive(Clone, Copy)]
 struct Shadow<'m> {
     pointer: Value<'m>,
@@ -40,11 +41,15 @@ impl<'m> Sweep<'_, 'm> {
         if let Some(reason) = cx.facts.guarded.get(&call) {
             for pointer in library.outputs(call).map(|output| output.pointer) {
                 let is_given = before.ne(pointer, pointer.ty().zero());
-                abort_if(&before, before.and(is_given, self.is_bare(&before, pointer)), reason);
+                abort_if(
+                    &before,
+                    before.and(is_given, self.is_constant_memory(&before, pointer)),
+                    reason,
+                );
             }
         }
         let is_needed = cx.facts.is_active(*call)
-            || library.outputs(call).any(|output| cx.facts.has_shadow_address(output.pointer))
+            || library.outputs(call).any(|output| cx.facts.has_derivatives(output.pointer))
             || matches!(library, Library::Mpi(routine) if routine.has_floats());
         if is_needed && matches!(cx.request.mode, Mode::SplitForward | Mode::ErrorEstimate) {
             let problem = format!("`{}` has no rule in this mode", symbol.plain);
@@ -103,9 +108,9 @@ impl<'m> Sweep<'_, 'm> {
     }
 
     fn shadow_of(&self, b: &Builder<'m>, pointer: Value<'m>, lane: usize) -> Option<Shadow<'m>> {
-        self.cx.facts.has_shadow_address(pointer).then(|| Shadow {
+        self.cx.facts.has_derivatives(pointer).then(|| Shadow {
             pointer: self.shadow(b, pointer, lane),
-            exists: b.not(self.is_bare(b, pointer)),
+            exists: b.not(self.is_constant_memory(b, pointer)),
         })
     }
 

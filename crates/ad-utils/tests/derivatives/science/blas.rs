@@ -120,12 +120,10 @@ fn a_call_without_a_rule_is_refused_by_name() {
         ));
         assert!(found.kind == kind && found.problem.contains(part), "{found}");
     }
-    let through_constant = "#include <cblas.h>
+    let norm = "#include <cblas.h>
         static double f(double *x, double *w) { cblas_dcopy(2, x, 1, w, 1); return cblas_dnrm2(2, w, 1); }";
-    assert_eq!(refusal(&format!("{through_constant} {request}")).kind, ErrorKind::NoShadow);
     for mode in [Mode::SplitForward, Mode::ErrorEstimate] {
-        let mut module =
-            compile_text("norm.c", &through_constant.replace("static", ""), 1).unwrap();
+        let mut module = compile_text("norm.c", &norm.replace("static", ""), 1).unwrap();
         let error = ad_utils::derive(&mut module, &[Request::new("f", mode)], &Options::default());
         assert!(error.unwrap_err().to_string().contains("`cblas_dcopy` has no rule in this mode"));
     }

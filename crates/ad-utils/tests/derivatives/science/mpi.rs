@@ -113,8 +113,8 @@ fn a_call_without_a_rule_is_refused_by_name_even_if_nothing_here_is_active() {
         ),
         ("`MPI_Comm_free` is", "MPI_Comm_free(&t);"),
         (
-            "`MPI_Allreduce` has no rule for a reduction",
-            "MPI_Allreduce(x, own, 1, MPI_DOUBLE, MPI_MAX, WORLD);",
+            "`MPI_Allreduce` has no rule for this way",
+            "MPI_Allreduce(x, own, 1, MPI_DOUBLE, MPI_PROD, WORLD);",
         ),
         ("`MPI_Send` has no rule for a datatype", "MPI_Send(x, 1, t, 0, 0, WORLD);"),
         (
@@ -125,14 +125,16 @@ fn a_call_without_a_rule_is_refused_by_name_even_if_nothing_here_is_active() {
             "`MPI_Send` sends or receives floats as bytes",
             "struct { int n; double y; } m = {t, x[0]}; MPI_Send(&m, 16, MPI_BYTE, 0, 0, WORLD);",
         ),
+        (
+            "`MPI_Bcast` sends or receives floats as",
+            "MPI_Bcast(x, 1, MPI_INT64_T, 0, WORLD); x[1] *= x[0];",
+        ),
         ("`MPI_Isend` starts a request", "MPI_Isend(x, 1, MPI_DOUBLE, 0, 0, WORLD, &r);"),
     ];
     for (part, body) in cases {
         let found = refused(program(body).unwrap());
         assert!(found.kind == ErrorKind::NoDerivative && found.problem.contains(part), "{found}");
     }
-    let found = refused(program("MPI_Bcast(c, 1, MPI_DOUBLE, 0, WORLD); x[0] *= c[0];").unwrap());
-    assert_eq!(found.kind, ErrorKind::NoShadow, "{found}");
 }
 
 #[test]

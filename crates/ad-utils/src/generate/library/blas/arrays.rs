@@ -94,6 +94,19 @@ impl<'m> Blas<'_, 'm> {
         }
     }
 
+    /// The bytes from an array's first element to the end of its last.
+    pub(super) fn bytes(&self, array: Array<'m>) -> Value<'m> {
+        let (b, (len, lines)) = (
+            self.b,
+            match array.form {
+                Form::Matrix => array.sides(self.b, self.row_major),
+                _ => (self.int(1), array.rows),
+            },
+        );
+        let elements = b.add(b.mul(b.sub(lines, 1), b.abs(array.stride)), len);
+        b.select(b.eq(b.min(len, lines), 0), 0, b.mul(elements, self.float.size()))
+    }
+
     /// New zeros in the shape of `like`, for [`release`](Self::release) to free.
     pub(super) fn zeros(&self, like: Array<'m>) -> Array<'m> {
         let pointer = self.allocate(self.b.mul(like.rows, like.columns));

@@ -66,7 +66,7 @@ impl<'m> Sweep<'_, 'm> {
 
     /// Whether a scalar or an array has a derivative, at least some of the time.
     fn has_derivative(&self, arg: Value<'m>) -> bool {
-        self.cx.facts.is_active(arg) || self.cx.facts.has_shadow_address(arg)
+        self.cx.facts.is_active(arg) || self.cx.facts.has_derivatives(arg)
     }
 
     fn needs(&self, call: Inst<'m>, routine: Call, position: usize) -> Needs {
@@ -148,7 +148,8 @@ impl<'m> Sweep<'_, 'm> {
         saved
     }
 
-    /// Emits `body` with the shadow of the array at `position`, if and when that has one.
+    /// Emits `body` with the shadow of the array at `position`, if and when that has one. Derivatives
+    /// that are in the table are copied out, so changes to them must be [put back](Self::put_back).
     fn with_shadow(
         &self,
         rules: &Rules<'_, 'm>,
@@ -159,8 +160,43 @@ impl<'m> Sweep<'_, 'm> {
     ) {
         let (b, Some(position)) = (rules.blas.b, position) else { return };
         if let Some(shadow) = self.shadow_of(b, call.args()[position], lane) {
+            let (blas, passed) = (&rules.blas, rules.args.as_passed(position));
             b.when(shadow.exists, || {
-                body(Array { pointer: shadow.pointer, ..rules.args.as_passed(position) })
+                if !self.cx.facts.is_mapped(passed.pointer) {
+                    return body(Array { pointer: shadow.pointer, ..passed });
+                }
+                blas.with_zeros(passed, |copy| {
+                    // A vector that is one element many times over stays so.
+                    let stride = b.select(b.eq(passed.stride, 0), 0, copy.stride);
+                    let copy = Array { stride, ..copy };
+                    self.with_bytes(
+                        b,
+                        (passed.pointer, blas.bytes(passed)),
+                        lane,
+                        false,
+                        |pointer| {
+                            blas.copy(Array { pointer, ..passed }, copy);
+                        },
+                    );
+                    body(copy);
+                });
+            });
+        }
+    }
+
+    /// Makes changes to what [`with_shadow`](Self::with_shadow) gave last. Arrays may lie between
+    /// each other's lines, so only this one's own elements are written.
+    fn put_back(
+        &self,
+        rules: &Rules<'_, 'm>,
+        position: Option<usize>,
+        lane: usize,
+        shadow: Array<'m>,
+    ) {
+        let (blas, passed) = (&rules.blas, position.map(|at| rules.args.as_passed(at)));
+        if let Some(passed) = passed.filter(|passed| self.cx.facts.is_mapped(passed.pointer)) {
+            self.with_bytes(blas.b, (passed.pointer, blas.bytes(passed)), lane, true, |pointer| {
+                blas.copy(shadow, Array { pointer, ..passed });
             });
         }
     }
@@ -179,7 +215,8 @@ impl<'m> Sweep<'_, 'm> {
             return self.cx.facts.is_active(arg).then(|| self.shadow(b, arg, lane));
         }
         let shadow = self.shadow_of(b, arg, lane)?;
-        Some(b.select(shadow.exists, b.load(float, shadow.pointer), 0.0))
+        let tangent = self.with_place(b, arg, float, lane, |place| b.load(float, place));
+        Some(b.select(shadow.exists, tangent, 0.0))
     }
 
     fn reduction_tangents(&mut self, b: &Builder<'m>, site: Site<'_, 'm>, values: &[Value<'m>]) {
@@ -223,7 +260,7 @@ impl<'m> Sweep<'_, 'm> {
                 b.when(b.ne(tangent, 0.0), || rules.add_product(tangent, sum));
             }
         };
-        self.with_output(rules, call, lane, |output| match blas.call.routine.operation {
+        let update = |output| match blas.call.routine.operation {
             Operation::Cholesky => rules.cholesky_tangent(output),
             // The input's tangent may be in the same place.
             Operation::Copy | Operation::Triangular | Operation::Solve => {
@@ -239,6 +276,10 @@ impl<'m> Sweep<'_, 'm> {
                     b.when(b.ne(tangent, 0.0), || blas.add(tangent, args.output(), output));
                 }
             }
+        };
+        self.with_output(rules, call, lane, |output| {
+            update(output);
+            self.put_back(rules, args.output_position(), lane, output);
         });
     }
 
@@ -296,8 +337,9 @@ impl<'m> Sweep<'_, 'm> {
         let mut terms = Vec::new();
         for ((_, arg), adjoint) in scalars.into_iter().zip(adjoints) {
             if arg.ty().is_pointer() {
-                let place = self.shadow_place(b, arg, adjoint.ty(), lane);
-                b.store(place, b.add(b.load(adjoint.ty(), place), adjoint));
+                self.with_place(b, arg, adjoint.ty(), lane, |place| {
+                    b.store(place, b.add(b.load(adjoint.ty(), place), adjoint));
+                });
             } else {
                 terms.push((arg, adjoint));
             }
@@ -326,6 +368,7 @@ impl<'m> Sweep<'_, 'm> {
                 rules.with_gradient(role, |factor, direction| {
                     rules.blas.add(b.mul(seed, factor), direction, adjoint)
                 });
+                self.put_back(rules, rules.args.input(role), lane, adjoint);
             });
         }
     }
@@ -356,21 +399,29 @@ impl<'m> Sweep<'_, 'm> {
                 let position =
                     args.input(role).filter(|&at| self.needs(call, blas.call, at).shadow);
                 self.with_shadow(rules, call, position, lane, |adjoint| {
-                    rules.pull(role, seed, adjoint)
+                    rules.pull(role, seed, adjoint);
+                    self.put_back(rules, position, lane, adjoint);
                 });
             }
         };
+        let put_back = || self.put_back(rules, args.output_position(), lane, output);
         match blas.call.routine.operation {
-            Operation::Cholesky => rules.cholesky_adjoint(output),
+            Operation::Cholesky => {
+                rules.cholesky_adjoint(output);
+                put_back();
+            }
+            Operation::Add | Operation::Outer => spread(output),
             Operation::Copy | Operation::Triangular | Operation::Solve => {
                 blas.with_copy(output, |seed| {
                     blas.clear(output);
+                    put_back();
                     spread(seed);
                 })
             }
             _ => {
                 spread(output);
                 blas.scale(args.beta, output);
+                put_back();
             }
         }
     }

@@ -2,6 +2,7 @@
 
 use ir_core::{Builder, Inst, Type, Value};
 
+use crate::generate::table::{Bytes, Table};
 use crate::library::Symbol;
 use crate::library::mpi::{self, Call, MPICH_SUM, OPEN_MPI_SUM, Vendor};
 use crate::runtime::abort_if;
@@ -11,6 +12,17 @@ pub(super) struct Mpi<'a, 'm> {
     pub(super) symbol: &'a Symbol,
     pub(super) fortran: bool,
     pub(super) vendor: Vendor,
+    /// The table of derivatives that are found by address, and where it is.
+    pub(super) table: Option<(&'a Table<'m>, Value<'m>)>,
+}
+
+/// Where the derivatives of a buffer are in one lane.
+#[derive(Clone, Copy)]
+pub(super) struct Derivatives<'m> {
+    pub(super) buffer: Value<'m>,
+    /// Null if there are none, and `buffer` if they are in the table.
+    pub(super) shadow: Value<'m>,
+    pub(super) lane: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -95,6 +107,22 @@ impl<'m> Mpi<'_, 'm> {
         let answer = b.alloca(int);
         self.call(routine, &[args, &[Arg::Address(answer)]].concat());
         b.load(int, answer)
+    }
+
+    /// Emits `body` with the address of `len` bytes of derivatives, if there are any.
+    pub(super) fn with_derivatives(
+        &self,
+        at: Derivatives<'m>,
+        len: Value<'m>,
+        body: impl FnOnce(Value<'m>),
+    ) {
+        let Derivatives { buffer: pointer, shadow, lane } = at;
+        self.b.when(self.is_set(shadow), || match self.table {
+            Some((table, address)) => {
+                table.with(self.b, Bytes { table: address, pointer, shadow, lane, len }, true, body)
+            }
+            None => body(shadow),
+        });
     }
 
     pub(super) fn long(&self, value: Value<'m>) -> Value<'m> {

@@ -13,7 +13,7 @@
 
 use ir_core::Value;
 
-use super::binding::{Arg, Arguments, Mpi};
+use super::binding::{Arg, Arguments, Derivatives, Mpi};
 use super::records::{Field, PENDING, variable};
 use super::{Floats, add_floats};
 use crate::generate::library::{allocate, free};
@@ -30,8 +30,8 @@ pub(super) struct Messages<'a, 'm> {
     pub(super) session: Option<Value<'m>>,
 }
 
-/// The shadow of a buffer in each lane, or null.
-pub(super) type Shadows<'a, 'm> = &'a [Value<'m>];
+/// The derivatives of a buffer in each lane.
+pub(super) type Shadows<'a, 'm> = &'a [Derivatives<'m>];
 
 impl<'m> Messages<'_, 'm> {
     /// Makes a call that sends, receives or both, and fills in `record`. Gives the error code, and
@@ -52,12 +52,13 @@ impl<'m> Messages<'_, 'm> {
         let packed = args.find("sbuf").filter(|_| self.session.is_none()).map(|buffer| {
             let staging = self.stage(&mut own, ["sbuf", "scount", "stag"], floats);
             let bytes = b.mul(mpi.long(args.get("scount")), floats.item_bytes());
-            for (plane, &from) in [buffer].iter().chain(sent).enumerate() {
-                let is_read = b.and(mpi.is_set(from), b.not(mpi.is_nobody(args.get("speer"))));
-                b.when(is_read, || {
-                    b.memcpy(b.offset_ptr(staging, b.mul(bytes, plane)), from, bytes, 1)
-                });
-            }
+            b.when(b.not(mpi.is_nobody(args.get("speer"))), || {
+                b.memcpy(staging, buffer, bytes, 1);
+                for &tangents in sent {
+                    let to = b.offset_ptr(staging, b.mul(bytes, 1 + tangents.lane));
+                    mpi.with_derivatives(tangents, bytes, |from| b.memcpy(to, from, bytes, 1));
+                }
+            });
             mpi.set(record, Field::Staging, staging);
             staging
         });
@@ -68,7 +69,7 @@ impl<'m> Messages<'_, 'm> {
             mpi.set(record, Field::Peer, args.get("rpeer"));
             mpi.set(record, Field::ItemBytes, b.module().i64().const_int(floats.item_bytes()));
             (0..self.width)
-                .for_each(|lane| b.store(mpi.shadow_field(record, lane), received[lane]));
+                .for_each(|lane| b.store(mpi.shadow_field(record, lane), received[lane].shadow));
             match self.session {
                 Some(session) => mpi.push(mpi.field(session, Field::Newest), Field::Older, record),
                 None => mpi.set(
@@ -172,11 +173,11 @@ impl<'m> Messages<'_, 'm> {
             );
             let items = b.udiv(items, 1 + self.width);
             let bytes = b.mul(mpi.long(items), mpi.get(record, Field::ItemBytes));
-            let shadows =
-                (0..self.width).map(|lane| b.load(buffer.ty(), mpi.shadow_field(record, lane)));
-            for (plane, to) in [buffer].into_iter().chain(shadows).enumerate() {
-                b.when(mpi.is_set(to), || {
-                    b.memcpy(to, b.offset_ptr(staging, b.mul(bytes, plane)), bytes, 1)
+            b.memcpy(buffer, staging, bytes, 1);
+            for lane in 0..self.width {
+                let from = b.offset_ptr(staging, b.mul(bytes, 1 + lane));
+                mpi.with_derivatives(mpi.derivatives(record, lane), bytes, |to| {
+                    b.memcpy(to, from, bytes, 1)
                 });
             }
             mpi.call("Status_set_elements", &[Arg::Address(status), datatype, Arg::Value(items)]);
@@ -197,8 +198,7 @@ impl<'m> Messages<'_, 'm> {
             let bytes = b.mul(mpi.get(record, Field::Count), mpi.get(record, Field::ItemBytes));
             let staging = allocate(b, bytes, self.width as u64);
             for lane in 0..self.width {
-                let shadow = b.load(module.ptr(), mpi.shadow_field(record, lane));
-                b.when(mpi.is_set(shadow), || {
+                mpi.with_derivatives(mpi.derivatives(record, lane), bytes, |shadow| {
                     b.memcpy(b.offset_ptr(staging, b.mul(bytes, lane)), shadow, bytes, 1);
                     b.memset(shadow, 0, bytes, 1);
                 });
@@ -310,7 +310,9 @@ impl<'m> Messages<'_, 'm> {
             );
             for (lane, &shadow) in shadows.iter().enumerate() {
                 let from = b.offset_ptr(staging, b.mul(count, lane as u64 * floats.item_bytes()));
-                b.when(mpi.is_set(shadow), || add_floats(b, floats, count, from, shadow));
+                mpi.with_derivatives(shadow, b.mul(count, floats.item_bytes()), |to| {
+                    add_floats(b, floats, count, from, to)
+                });
             }
             free(b, staging);
         });

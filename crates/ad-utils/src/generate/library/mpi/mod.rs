@@ -10,13 +10,13 @@ mod records;
 
 use ir_core::{Builder, Inst, InstKind, Type, Value};
 
-use super::{allocate, outline_effects};
+use super::{allocate, free, outline_effects};
 use crate::generate::sweep::Sweep;
 use crate::known::Callee;
 use crate::library::mpi::{Call, Operation, Payload, Vendor};
 use crate::library::{Library, Symbol};
 use crate::runtime::{abort_if, outline};
-use binding::{Arguments, Mpi};
+use binding::{Arguments, Derivatives, Mpi};
 use messages::Messages;
 use records::{PENDING, SESSION, variable};
 
@@ -60,14 +60,32 @@ impl<'m> Sweep<'_, 'm> {
         ))
     }
 
-    /// The shadow of one of a call's buffers in each lane, or null.
-    fn buffer_shadows(&self, b: &Builder<'m>, args: &Arguments<'m>, name: &str) -> Vec<Value<'m>> {
+    fn binding<'a>(
+        &'a self,
+        b: &'a Builder<'m>,
+        symbol: &'a Symbol,
+        routine: Call,
+        vendor: Vendor,
+    ) -> Mpi<'a, 'm> {
+        let table = self.cx.table.as_ref().map(|table| (table, self.table));
+        Mpi { b, symbol, fortran: routine.fortran, vendor, table }
+    }
+
+    /// The derivatives of one of a call's buffers in each lane.
+    fn buffer_shadows(
+        &self,
+        b: &Builder<'m>,
+        args: &Arguments<'m>,
+        name: &str,
+    ) -> Vec<Derivatives<'m>> {
         let null = self.cx.module.ptr().zero();
-        let shadow = |lane| {
-            let shadow = args.find(name).and_then(|buffer| self.shadow_of(b, buffer, lane));
-            shadow.map_or(null, |shadow| b.select(shadow.exists, shadow.pointer, null))
+        let buffer = args.find(name).unwrap_or(null);
+        let derivatives = |lane| {
+            let shadow = self.shadow_of(b, buffer, lane);
+            let shadow = shadow.map_or(null, |own| b.select(own.exists, own.pointer, null));
+            Derivatives { buffer, shadow, lane }
         };
-        (0..self.cx.width).map(shadow).collect()
+        (0..self.cx.width).map(derivatives).collect()
     }
 
     fn new_record(&self, mpi: &Mpi<'_, 'm>) -> Value<'m> {
@@ -81,14 +99,14 @@ impl<'m> Sweep<'_, 'm> {
     }
 
     /// In reverse mode, saves the call's arguments, then the session, whether this call opened it,
-    /// and the receives that it completed.
+    /// the receives that it completed, and this rank's shares in a maximum or a minimum.
     pub(super) fn mpi_call(&mut self, call: Inst<'m>, routine: Call, symbol: &Symbol) {
         let Some((vendor, floats)) = self.carried(routine) else { return };
         let (cx, b, null) = (self.cx, Builder::before(call), self.cx.module.ptr().zero());
         let args = Arguments::fetch(&b, call, routine);
         let has_session = cx.reverse && self.first_message().is_some();
         let mut results = outline(&b, |b| {
-            let mpi = Mpi { b, symbol, fortran: routine.fortran, vendor };
+            let mpi = self.binding(b, symbol, routine, vendor);
             let (mut session, mut is_first) = (null, cx.module.const_bool(false));
             if has_session {
                 let place = variable(cx.module, SESSION);
@@ -99,6 +117,8 @@ impl<'m> Sweep<'_, 'm> {
             let [sent, received] = ["sbuf", "rbuf"].map(|name| self.buffer_shadows(b, &args, name));
             let messages =
                 Messages { mpi, width: cx.width, session: has_session.then_some(session) };
+            let shares =
+                routine.is_extreme.then(|| collectives::shares(&messages.mpi, &args, floats));
             let [code, completed] = match routine.routine.operation {
                 Operation::Collective(collective) => {
                     for lane in (0..cx.width).filter(|_| !cx.reverse) {
@@ -108,6 +128,7 @@ impl<'m> Sweep<'_, 'm> {
                             &args,
                             floats,
                             [sent[lane], received[lane]],
+                            shares,
                             false,
                         );
                     }
@@ -121,9 +142,14 @@ impl<'m> Sweep<'_, 'm> {
                     self.new_record(&messages.mpi),
                 ),
             };
-            vec![code, session, is_first, completed]
+            vec![code, session, is_first, completed, shares.unwrap_or(null)]
         });
-        let code = results.remove(0);
+        let (code, shares) = (results.remove(0), results[3]);
+        match (routine.is_extreme, cx.reverse) {
+            (true, true) => self.free_with_tape(&b, "free", cx.module.void(), shares),
+            (true, false) => free(&b, shares),
+            _ => {}
+        }
         if routine.fortran {
             b.store(call.args()[args.values.len()], code);
         }
@@ -138,7 +164,7 @@ impl<'m> Sweep<'_, 'm> {
         routine: Call,
         symbol: &Symbol,
     ) {
-        let (Some((vendor, floats)), [values @ .., session, is_first, completed]) =
+        let (Some((vendor, floats)), [values @ .., session, is_first, completed, shares]) =
             (self.carried(routine), &self.saved[&call][..])
         else {
             return;
@@ -146,7 +172,7 @@ impl<'m> Sweep<'_, 'm> {
         let (args, width) = (Arguments { routine, values: values.to_vec() }, self.cx.width);
         outline_effects(b, |b| {
             let [sent, received] = ["sbuf", "rbuf"].map(|name| self.buffer_shadows(b, &args, name));
-            let mpi = Mpi { b, symbol, fortran: routine.fortran, vendor };
+            let mpi = self.binding(b, symbol, routine, vendor);
             let messages = Messages { mpi, width, session: Some(*session) };
             let operation = routine.routine.operation;
             if let Operation::Collective(collective) = operation {
@@ -157,6 +183,7 @@ impl<'m> Sweep<'_, 'm> {
                         &args,
                         floats,
                         [sent[lane], received[lane]],
+                        routine.is_extreme.then_some(*shares),
                         true,
                     );
                 }
@@ -203,8 +230,21 @@ fn add_floats<'m>(
     from: Value<'m>,
     to: Value<'m>,
 ) {
+    combine(b, floats, count, from, to, |_, term, sum| b.add(sum, term));
+}
+
+/// Replaces each float of `count` items at `to` by what `new` makes of its index, its counterpart
+/// at `from`, and itself.
+fn combine<'m>(
+    b: &Builder<'m>,
+    floats: Floats<'m>,
+    count: Value<'m>,
+    from: Value<'m>,
+    to: Value<'m>,
+    new: impl FnOnce(Value<'m>, Value<'m>, Value<'m>) -> Value<'m>,
+) {
     b.for_range(0, b.mul(count, floats.parts), |at| {
         let [from, to] = [from, to].map(|start| b.element_ptr(floats.ty, start, at));
-        b.store(to, b.add(b.load(floats.ty, to), b.load(floats.ty, from)));
+        b.store(to, new(at, b.load(floats.ty, from), b.load(floats.ty, to)));
     });
 }

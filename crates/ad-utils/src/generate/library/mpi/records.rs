@@ -2,7 +2,7 @@
 
 use ir_core::{Linkage, Module, Type, Value};
 
-use super::binding::Mpi;
+use super::binding::{Derivatives, Mpi};
 
 /// The fields of a record, which is followed by the address of its buffer's shadow in each lane.
 #[derive(Clone, Copy)]
@@ -62,6 +62,11 @@ impl<'m> Mpi<'_, 'm> {
 
     pub(super) fn shadow_field(&self, record: Value<'m>, lane: usize) -> Value<'m> {
         self.b.offset_ptr(self.field(record, Field::Shadows), 8 * lane)
+    }
+
+    pub(super) fn derivatives(&self, record: Value<'m>, lane: usize) -> Derivatives<'m> {
+        let shadow = self.b.load(record.ty(), self.shadow_field(record, lane));
+        Derivatives { buffer: self.get(record, Field::Buffer), shadow, lane }
     }
 
     pub(super) fn get(&self, record: Value<'m>, field: Field) -> Value<'m> {
