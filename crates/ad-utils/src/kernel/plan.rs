@@ -69,7 +69,7 @@ impl<'m> Plan<'m> {
             redone: FxHashMap::default(),
             reloaded: FxHashSet::default(),
         };
-        this.find_needs();
+        this.find_replays(&[]);
         this.choose_reloads();
         // A store that is undone or redone may make an outer replay need a load that was to be repeated.
         let taped = loop {
@@ -127,13 +127,7 @@ impl<'m> Plan<'m> {
         // Every replay must move along the tapes, whichever one reads from them.
         let (insts, mut taped) = (self.flow.insts_in(None), Vec::new());
         loop {
-            self.rounds.clear();
-            for id in self.flow.loops.ids().rev() {
-                if self.flow.insts_in(Some(id)).into_iter().any(|inst| self.has_adjoint(inst)) {
-                    let rounds = Rounds::of(self, id, &taped);
-                    self.rounds.insert(id, rounds);
-                }
-            }
+            self.find_replays(&taped);
             let is_new = |&inst: &Inst<'m>| {
                 !inst.ty().is_void()
                     && self
@@ -149,6 +143,16 @@ impl<'m> Plan<'m> {
                 return taped;
             }
             taped.extend(new);
+        }
+    }
+
+    fn find_replays(&mut self, taped: &[Inst<'m>]) {
+        self.rounds.clear();
+        for id in self.flow.loops.ids().rev() {
+            if self.flow.insts_in(Some(id)).into_iter().any(|inst| self.has_adjoint(inst)) {
+                let rounds = Rounds::of(self, id, taped);
+                self.rounds.insert(id, rounds);
+            }
         }
     }
 

@@ -97,11 +97,10 @@ impl<'m> Bounds<'m> {
             .filter(|phi| phi.is_phi() && phi.block() == Some(header) && phi.ty().is_int())?;
         let counter = Counter::of(phi, id, flow)?;
         let flags = start_and_next(phi, id, flow)?.1.as_inst()?.flags();
+        let is_by_one = counter.step.const_i64().is_some_and(|step| step.unsigned_abs() == 1);
         let cannot_wrap = match pred {
-            Slt | Sle | Sgt | Sge => flags.contains(Flags::NSW),
-            Ult | Ule | Ugt | Uge => {
-                counter.step.const_i64().is_some_and(|step| step.unsigned_abs() == 1)
-            }
+            Slt | Sle | Sgt | Sge => is_by_one || flags.contains(Flags::NSW),
+            Ult | Ule | Ugt | Uge => is_by_one,
             _ => return None,
         };
         let leaves = !cycle.contains(flow.cfg.number(otherwise)?);

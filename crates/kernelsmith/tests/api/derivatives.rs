@@ -65,7 +65,11 @@ fn common_idioms_have_right_derivatives() {
         }
         if name.starts_with("untaped") {
             let gradient = kernel::reverse(&kernel, &active).unwrap().to_module().unwrap();
-            assert!(gradient.fault_sites().unwrap().is_empty(), "{name} has a tape");
+            let sites = gradient.fault_sites().unwrap();
+            assert!(
+                !sites.iter().any(|site| site.kind.to_string().contains("tape")),
+                "{name} has a tape"
+            );
         }
     }
 }

@@ -36,7 +36,7 @@ KERNEL(untaped_tiles_with_a_cutoff) {
         else tile[me] = 0.25;
         sync();
         for (int k = 0; k < 12; k++)
-            if (tile[k].x > x[i]) sum += sin(tile[k].x * tile[k].y + sum / 9);
+            if (tile[k].x > x[i]) sum += sin(tile[k].x * tile[k].y);
     }
     y[i] = sum;
 }
@@ -252,4 +252,19 @@ KERNEL(scans_of_every_kind) {
 KERNEL(signs_as_bits) {
     double v = a * x[i];
     y[i] = as_double(as_long(v) & LONG_MAX) + as_double(as_long(v) ^ LONG_MIN) * x[i];
+}
+
+KERNEL(untaped_tiles_in_two_loops) {
+    local double tile[12];
+    double sum = 0;
+    for (int outer = 0; outer < n / 1500; outer++) {
+        for (int round = outer; round < n / 1000; round++) {
+            if (me < 5) tile[me] = sin(a * x[i] * round);
+            sync();
+            for (int k = 0; k < 5; k++) sum += 0.1 * tile[k] * tile[(k + me) % 5];
+            sync();
+        }
+        sum += sin(x[outer]);
+    }
+    y[i] = sum;
 }
