@@ -17,6 +17,7 @@ use super::outside::{Times, Touch};
 use super::tags::Tag;
 use crate::ErrorKind;
 use crate::known::{Callee, INACTIVE, direct_callee, is_logger};
+use crate::library::runtimes::{fortran_keeps, fortran_reads};
 use crate::rules::{BitRule, byte_moves};
 
 /// How a float came to be an integer without a derivative.
@@ -320,6 +321,18 @@ impl<'m> Checker<'_, 'm> {
                 spills.push(*call);
             }
         }
+        // Fortran passes arrays by descriptor.
+        let reaches = |call: Inst<'m>, marks: &[bool]| {
+            let mut objects = memory.reachable_from_args(call).into_iter();
+            objects.any(|object| object != UNKNOWN && marks[inputs.object_node(object)])
+        };
+        for &(call, _) in calls.iter().filter(|(call, name)| fortran_keeps(*call, name)) {
+            if call.args().into_iter().any(|arg| self.is_varied(arg))
+                || reaches(call, &self.activities.varied)
+            {
+                spills.push(call);
+            }
+        }
         // The library moves a string's characters as it grows.
         if calls.iter().any(|(call, _)| is_string(*call)) {
             let is_active = |touch: &&Touch<'m>| match touch.inst.kind() {
@@ -342,11 +355,12 @@ impl<'m> Checker<'_, 'm> {
             self.behind(&self.activities.useful, arg) && memory.layout_at(arg, 0, 1, 0).has_float()
         };
         let parses = |(call, name): &&(Inst<'m>, String)| {
-            (is_in(PARSERS, name)
-                || name.contains("scanf")
-                || name.contains("from_chars")
-                || is_stream(name))
-                && (self.is_useful(**call) || call.args().into_iter().any(fills_floats))
+            fortran_reads(name) && reaches(*call, &self.activities.useful)
+                || (is_in(PARSERS, name)
+                    || name.contains("scanf")
+                    || name.contains("from_chars")
+                    || is_stream(name))
+                    && (self.is_useful(**call) || call.args().into_iter().any(fills_floats))
         };
         let is_wanted = |touch: &&Touch<'m>| match touch.inst.kind() {
             InstKind::Call { args, .. } => {

@@ -86,6 +86,8 @@ pub(crate) enum Operation {
     Outer,
     Symmetric,
     Square,
+    /// `P Qᵀ + Q Pᵀ`
+    RankTwo,
     Triangular,
     Solve,
     Cholesky,
@@ -122,6 +124,7 @@ const ROUTINES: &[Routine] = {
     }
     const X: Shape = Vector(Is(Size::N));
     const M_BY_N: Shape = Matrix(Is(Size::M), Is(Size::N));
+    const N_BY_K: Shape = op(Flag::Transposed, Size::N, Size::K);
     const HALF: Shape = Triangle(Is(Size::N));
     const SIDED: Shape = Triangle(If(Flag::Left, Size::M, Size::N));
     const WITH_VECTOR: &[Param] = &[UPLO, TRANS, DIAG, N, Array(P, HALF), Array(InPlace, X)];
@@ -140,6 +143,8 @@ const ROUTINES: &[Routine] = {
         routine("ger", Outer, &[M, N, Alpha, Array(P, Vector(Is(Size::M))), Array(Q, X), Array(Out, M_BY_N)]),
         routine("symv", Symmetric, &[UPLO, N, Alpha, Array(P, HALF), Array(Q, X), Beta, Array(Out, X)]),
         routine("spmv", Symmetric, &[UPLO, N, Alpha, Array(P, Packed(Is(Size::N))), Array(Q, X), Beta, Array(Out, X)]),
+        routine("syr2", RankTwo, &[UPLO, N, Alpha, Array(P, X), Array(Q, X), Array(Out, HALF)]),
+        routine("spr2", RankTwo, &[UPLO, N, Alpha, Array(P, X), Array(Q, X), Array(Out, Packed(Is(Size::N)))]),
         routine("trmv", Triangular, WITH_VECTOR),
         routine("trsv", Solve, WITH_VECTOR),
         routine("gemm", General, &[
@@ -147,7 +152,8 @@ const ROUTINES: &[Routine] = {
             Array(Q, op(Flag::TransposedB, Size::K, Size::N)), Beta, Array(Out, M_BY_N),
         ]),
         routine("symm", Symmetric, &[SIDE, UPLO, M, N, Alpha, Array(P, SIDED), Array(Q, M_BY_N), Beta, Array(Out, M_BY_N)]),
-        routine("syrk", Square, &[UPLO, TRANS, N, K, Alpha, Array(P, op(Flag::Transposed, Size::N, Size::K)), Beta, Array(Out, HALF)]),
+        routine("syrk", Square, &[UPLO, TRANS, N, K, Alpha, Array(P, N_BY_K), Beta, Array(Out, HALF)]),
+        routine("syr2k", RankTwo, &[UPLO, TRANS, N, K, Alpha, Array(P, N_BY_K), Array(Q, N_BY_K), Beta, Array(Out, HALF)]),
         routine("trmm", Triangular, WITH_MATRIX),
         routine("trsm", Solve, WITH_MATRIX),
         routine("lacpy", Copy, &[Param::Flag(Flag::Part), M, N, Array(P, M_BY_N), Array(Out, M_BY_N)]),
@@ -203,7 +209,10 @@ impl Call {
             forms.into_iter().find(|form| name.starts_with(form.1))?;
         let (letter, rest) = name[prefix.len()..].split_at_checked(1)?;
         let bytes = 4 << letters.iter().position(|own| *own == letter)?;
-        let routine = ROUTINES.iter().find(|routine| rest.starts_with(routine.name))?;
+        let routine = ROUTINES
+            .iter()
+            .filter(|routine| rest.starts_with(routine.name))
+            .max_by_key(|routine| routine.name.len())?;
         let rest = &rest[routine.name.len()..];
         let rest = rest.strip_prefix("_work").filter(|_| convention == Lapacke).unwrap_or(rest);
         let suffix = suffixes.iter().find(|suffix| **suffix == rest)?;
@@ -310,7 +319,7 @@ impl Call {
 
     /// Whether the result is added to what the output held, perhaps times `beta`.
     pub(crate) fn keeps_output(self) -> bool {
-        matches!(self.routine.operation, Operation::Add | Operation::Outer)
+        matches!(self.routine.operation, Operation::Add | Operation::Outer | Operation::RankTwo)
             || self.routine.params.contains(&Param::Beta)
     }
 

@@ -52,6 +52,27 @@ fn flang_without_derivative<'m>(name: &str) -> Option<Callee<'m>> {
     starts(observers).then_some(Callee::Observes)
 }
 
+/// Whether a call writes a Fortran item where it could be read again, which the terminal is not.
+pub(crate) fn fortran_keeps(call: Inst<'_>, name: &str) -> bool {
+    let to_terminal = || {
+        let begin = call.args().first()?.as_inst()?;
+        let name = direct_callee(begin)?.name();
+        let unit = match name.strip_prefix("_FortranAioBeginExternal")? {
+            "ListOutput" => 0,
+            "FormattedOutput" => 3,
+            _ => return None,
+        };
+        begin.args().get(unit)?.const_i64().filter(|unit| [0, 6].contains(unit))
+    };
+    name.starts_with("_FortranAioOutput") && to_terminal().is_none()
+}
+
+/// Whether a function reads a Fortran item that may have floats.
+pub(crate) fn fortran_reads(name: &str) -> bool {
+    name.strip_prefix("_FortranAioInput")
+        .is_some_and(|item| !["Integer", "Logical", "Ascii", "Character"].contains(&item))
+}
+
 fn attribute(call: Inst<'_>, key: &str) -> Option<String> {
     call.attributes().string(key).or_else(|| direct_callee(call)?.attributes().string(key))
 }

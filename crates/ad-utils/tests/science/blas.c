@@ -89,6 +89,9 @@ Status NAME(axpy)(FIRST_1 Size, Scalar, ARRAY, ARRAY), NAME(scal)(FIRST_1 Size, 
     NAME(gemm)(FIRST_2 Flag, Flag, Size, Size, Size, Scalar, ARRAY, ARRAY, Scalar, ARRAY),
     NAME(symm)(FIRST_2 Flag, Flag, Size, Size, Scalar, ARRAY, ARRAY, Scalar, ARRAY),
     NAME(syrk)(FIRST_2 Flag, Flag, Size, Size, Scalar, ARRAY, Scalar, ARRAY),
+    NAME(syr2)(FIRST_2 Flag, Size, Scalar, ARRAY, ARRAY, ARRAY),
+    NAME(spr2)(FIRST_2 Flag, Size, Scalar, ARRAY, ARRAY, Real *),
+    NAME(syr2k)(FIRST_2 Flag, Flag, Size, Size, Scalar, ARRAY, ARRAY, Scalar, ARRAY),
     NAME(trsm)(FIRST_2 Flag, Flag, Flag, Flag, Size, Size, Scalar, ARRAY, ARRAY);
 #ifdef FORTRAN
 void NAME(lacpy)(Flag, Size, Size, ARRAY, ARRAY, size_t), NAME(potrf)(Flag, Size, ARRAY, Int *, size_t);
@@ -99,7 +102,7 @@ int LAPACKE(lacpy)(int, char, Size, Size, ARRAY, ARRAY), LAPACKE(potrf)(int, cha
 
 #define ROUTINES(X) \
     X(dot) X(nrm2) X(asum) X(axpy) X(scal) X(copy) X(gemv) X(ger) X(symv) X(spmv) X(trmv) X(trsv) \
-    X(gemm) X(symm) X(syrk) X(trmm) X(trsm) X(lacpy) X(potrf)
+    X(syr2) X(spr2) X(gemm) X(symm) X(syrk) X(syr2k) X(trmm) X(trsm) X(lacpy) X(potrf)
 #define ENUMERATOR(name) name,
 #define STRING(name) #name,
 enum { ROUTINES(ENUMERATOR) COUNT };
@@ -138,6 +141,9 @@ static void call(const Case *c, Real *restrict s, Real *restrict a, Real *restri
     case gemm: NAME(gemm)(START_2 PASS(trans), PASS(transb), PASS(m), PASS(n), PASS(k), SCALAR(0), MATRIX(a), MATRIX(b), SCALAR(1), OUT_MATRIX); break;
     case symm: NAME(symm)(START_2 PASS(side), PASS(uplo), PASS(m), PASS(n), SCALAR(0), MATRIX(a), MATRIX(b), SCALAR(1), OUT_MATRIX); break;
     case syrk: NAME(syrk)(START_2 PASS(uplo), PASS(trans), PASS(n), PASS(k), SCALAR(0), MATRIX(a), SCALAR(1), OUT_MATRIX); break;
+    case syr2: NAME(syr2)(START_2 PASS(uplo), PASS(n), SCALAR(0), VECTOR(a), VECTOR(b), OUT_MATRIX); break;
+    case spr2: NAME(spr2)(START_2 PASS(uplo), PASS(n), SCALAR(0), VECTOR(a), VECTOR(b), out); break;
+    case syr2k: NAME(syr2k)(START_2 PASS(uplo), PASS(trans), PASS(n), PASS(k), SCALAR(0), MATRIX(a), MATRIX(b), SCALAR(1), OUT_MATRIX); break;
     case trsm: NAME(trsm)(START_2 PASS(side), TRIANGLE, PASS(m), PASS(n), SCALAR(0), MATRIX(a), OUT_MATRIX); break;
 #ifdef CUBLAS
     case trmm: NAME(trmm)(START_2 PASS(side), TRIANGLE, PASS(m), PASS(n), SCALAR(0), MATRIX(a), c->separate ? b : out, c->separate ? c->ldb : c->ldc, OUT_MATRIX); break;

@@ -31,6 +31,7 @@ static double power(double *x, int n) {
     double v[3] = {1, 1, 1}, w[3] = {NAN, NAN, NAN}, norm = 0;
     for (int step = 0; step < n; step++) {
         cblas_dgemv(CblasRowMajor, CblasNoTrans, 3, 3, x[9], x, 3, v, 1, 0, w, 1);
+        cblas_dsymv(CblasRowMajor, CblasUpper, 3, 0.5, x, 3, v, 1, 1, w, 1);
         norm = cblas_dnrm2(3, w, 1);
         cblas_dcopy(3, w, 1, v, 1);
         cblas_dscal(3, 1 / norm, v, 1);

@@ -30,6 +30,30 @@ fn flang_array_code_matches_finite_differences() {
     });
 }
 
+#[test]
+fn a_value_that_goes_through_a_fortran_unit_is_refused() {
+    let outcome = |unit: u32| {
+        let text = format!(
+            "declare ptr @_FortranAioBeginExternalListOutput(i32, ptr, i32)
+            declare ptr @_FortranAioBeginExternalListInput(i32, ptr, i32)
+            declare i1 @_FortranAioOutputReal64(ptr, double)
+            declare i1 @_FortranAioInputReal64(ptr, ptr)
+            define double @f(double %x) {{
+                %place = alloca double
+                %out = call ptr @_FortranAioBeginExternalListOutput(i32 {unit}, ptr null, i32 0)
+                call i1 @_FortranAioOutputReal64(ptr %out, double %x)
+                %in = call ptr @_FortranAioBeginExternalListInput(i32 10, ptr null, i32 0)
+                call i1 @_FortranAioInputReal64(ptr %in, ptr %place)
+                %y = load double, ptr %place
+                %z = fmul double %x, %y
+                ret double %z }}"
+        );
+        gradient(&text, &Options::default())
+    };
+    assert!(outcome(10).unwrap_err().to_string().contains("a stream or a file"));
+    outcome(6).unwrap();
+}
+
 /// Julia's IR, with the function `name` under that name and a way in from C, and nothing else.
 fn julia_function(text: &[u8], name: &str) -> Result<Module> {
     let mut module = ad_utils::read_module(name, text)?;

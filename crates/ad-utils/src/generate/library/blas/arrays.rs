@@ -216,10 +216,11 @@ impl<'m> Blas<'_, 'm> {
         self.scale(self.real(factor), diagonal);
     }
 
-    /// Halves the diagonal of a packed triangle with `side` rows.
+    /// Multiplies the diagonal of a packed triangle with `side` rows by `factor`.
     #[doc(alias = "callSPMVDiagUpdate")]
-    pub(super) fn halve_packed_diagonal(
+    pub(super) fn scale_packed_diagonal(
         &self,
+        factor: f64,
         packed: Array<'m>,
         side: Value<'m>,
         lower: Value<'m>,
@@ -231,7 +232,7 @@ impl<'m> Blas<'_, 'm> {
             let at = b.lshr(b.mul(line, b.add(line, 3)), 1);
             let at = b.select(shrinks, b.sub(b.sub(packed.rows, 1), at), at);
             let pointer = b.element_ptr(self.float, packed.pointer, at);
-            self.scale(self.real(0.5), Array::vector(b, pointer, self.int(1), self.int(1)));
+            self.scale(self.real(factor), Array::vector(b, pointer, self.int(1), self.int(1)));
         });
     }
 

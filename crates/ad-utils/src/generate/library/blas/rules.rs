@@ -70,6 +70,7 @@ impl<'m> Rules<'_, 'm> {
                 self.multiply(scale, (p, transposed), (q, self.args.flag(Flag::TransposedB)), sum)
             }
             Operation::Outer => self.outer(scale, p, q, sum),
+            Operation::RankTwo => self.rank_2k(scale, transposed, p, q, sum),
             Operation::Symmetric => self.symmetric(scale, p, self.args.flag(Flag::Left), q, sum),
             Operation::Square => {
                 let (n, k) = p.sides(blas.b, transposed);
@@ -149,25 +150,27 @@ impl<'m> Rules<'_, 'm> {
             }
             (Operation::Symmetric, Role::P) => blas.with_zeros(adjoint, |sum| {
                 self.rank_2k(alpha, b.not(left), seed, q, sum);
-                match sum.form {
-                    Form::Packed => blas.halve_packed_diagonal(
-                        sum,
-                        self.args.size(Size::N),
-                        self.args.flag(Flag::Lower),
-                    ),
-                    _ => blas.scale_diagonal(0.5, sum),
-                }
+                self.scale_diagonal(0.5, sum);
                 blas.add(blas.real(1.0), sum, adjoint);
             }),
             (Operation::Symmetric, _) => self.symmetric(alpha, p, left, seed, adjoint),
-            (Operation::Square, _) => blas.with_copy(seed, |seed| {
-                blas.scale_diagonal(2.0, seed);
-                self.symmetric(alpha, seed, b.not(transposed), p, adjoint);
+            (Operation::Square | Operation::RankTwo, _) => blas.with_copy(seed, |seed| {
+                self.scale_diagonal(2.0, seed);
+                let other = if role == Role::P { q } else { p };
+                self.symmetric(alpha, seed, b.not(transposed), other, adjoint);
             }),
             (Operation::Triangular | Operation::Solve, _) => {
                 self.pull_triangular(role, seed, adjoint)
             }
             _ => blas.add(alpha, seed, adjoint),
+        }
+    }
+
+    fn scale_diagonal(&self, factor: f64, triangle: Array<'m>) {
+        let (side, lower) = (self.args.size(Size::N), self.args.flag(Flag::Lower));
+        match triangle.form {
+            Form::Packed => self.blas.scale_packed_diagonal(factor, triangle, side, lower),
+            _ => self.blas.scale_diagonal(factor, triangle),
         }
     }
 
