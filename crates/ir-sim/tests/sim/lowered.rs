@@ -1,10 +1,10 @@
 //! Modules that a back end has lowered, with their own layouts and intrinsics.
 
 use ir_core::Module;
-use ir_sim::{FindingKind, Options, Report, Sim};
+use ir_sim::{Allocation, FindingKind, Options, Report, Sim};
 use kernel_abi::{
-    AddressSpace, CompileOptions, DataType, Executable, NdRange, Param, ParamKind, ScalarType,
-    Signature, args,
+    AddressSpace, CompileOptions, DataType, DeviceError, Dispatch, Executable, Memory, NdRange,
+    Param, ParamKind, ScalarType, Signature, args,
 };
 
 /// Local and private pointers have 32 bits here, so the struct's second field is at byte 4.
@@ -67,4 +67,77 @@ fn the_layout_comes_from_the_module_and_models_are_found_by_name() {
         (finding.kind, finding.variable.as_deref()),
         (FindingKind::OutOfBounds, Some("tile"))
     );
+}
+
+/// What 8 lanes store after `body`, which makes `%result` of their number `%lane`.
+fn in_a_warp(body: &str) -> Result<Vec<u8>, DeviceError> {
+    let text = format!(
+        "define ptx_kernel void @k(ptr addrspace(1) %out) {{
+            %lane = call i32 @llvm.nvvm.read.ptx.sreg.laneid()
+            %low = icmp ult i32 %lane, 3
+            {body}
+            %at = getelementptr i8, ptr addrspace(1) %out, i32 %lane
+            %byte = trunc i32 %result to i8
+            store i8 %byte, ptr addrspace(1) %at
+            ret void
+        }}"
+    );
+    let module = Module::parse("warp.ll", text).unwrap();
+    let kernel = Sim::new().compile_lowered(module.function("k").unwrap(), 32).unwrap();
+    let (out, mut bytes) = (Allocation::zeroed(8)?, vec![0; 8]);
+    let params = vec![out.address().to_le_bytes().to_vec()];
+    let dispatch = Dispatch { groups: [1; 3], local: [8, 1, 1], local_bytes: 0, params };
+    kernel.dispatch(&dispatch, &[("out", &out)])?;
+    out.read(0, &mut bytes).map(|()| bytes)
+}
+
+#[test]
+fn shuffles_stay_within_their_segment() {
+    // As CUDA's `__shfl_sync` and its kin pack a width of 4.
+    let shuffle = |mode: &str, operand: u32| {
+        let packed = 28 << 8 | if mode == "up" { 0 } else { 31 };
+        let args = format!("i32 255, i32 %lane, i32 {operand}, i32 {packed}");
+        in_a_warp(&format!("%result = call i32 @llvm.nvvm.shfl.sync.{mode}.i32({args})")).unwrap()
+    };
+    assert_eq!(shuffle("idx", 5), [1, 1, 1, 1, 5, 5, 5, 5]);
+    assert_eq!(shuffle("up", 1), [0, 0, 1, 2, 4, 4, 5, 6]);
+    assert_eq!(shuffle("down", 2), [2, 3, 2, 3, 6, 7, 6, 7]);
+    assert_eq!(shuffle("bfly", 1), [1, 0, 3, 2, 5, 4, 7, 6]);
+    assert_eq!(shuffle("bfly", 4), [0, 1, 2, 3, 0, 1, 2, 3]);
+}
+
+#[test]
+fn lanes_meet_as_their_masks_say() {
+    let in_halves =
+        |call: &str| in_a_warp(&format!("%mask = select i1 %low, i32 7, i32 248\n{call}"));
+    let sum = in_halves("%result = call i32 @llvm.nvvm.redux.sync.add(i32 %lane, i32 %mask)");
+    assert_eq!(sum.unwrap(), [3, 3, 3, 25, 25, 25, 25, 25]);
+    for (mode, low, high) in [("any", 1, 0), ("all", 1, 0), ("uni", 1, 1)] {
+        let vote = format!("%vote = call i1 @llvm.nvvm.vote.{mode}.sync(i32 %mask, i1 %low)");
+        let votes = in_halves(&format!("{vote}\n%result = zext i1 %vote to i32")).unwrap();
+        assert_eq!((votes[0], votes[7]), (low, high), "{mode}");
+    }
+
+    let ballot = |mask| {
+        in_a_warp(&format!("%result = call i32 @llvm.nvvm.vote.ballot.sync({mask}, i1 %low)"))
+    };
+    assert_eq!(ballot("i32 255").unwrap(), [7; 8]);
+    for wrong in ["i32 127", "i32 511"] {
+        let error = ballot(wrong).unwrap_err();
+        assert_eq!(Report::of(&error).unwrap().findings[0].kind, FindingKind::BarrierDivergence);
+    }
+}
+
+#[test]
+fn a_dispatch_reports_what_a_gpu_would_fault_on() {
+    let load = |offset: u32| {
+        let body = format!(
+            "%from = getelementptr i8, ptr addrspace(1) %out, i32 {offset}
+            %result = load i32, ptr addrspace(1) %from"
+        );
+        in_a_warp(&body).map_err(|error| Report::of(&error).unwrap().findings[0].kind)
+    };
+    assert!(load(4).is_ok(), "a race is no fault");
+    assert_eq!(load(2), Err(FindingKind::Misaligned));
+    assert_eq!(load(8), Err(FindingKind::OutOfBounds));
 }

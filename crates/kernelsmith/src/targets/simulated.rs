@@ -140,7 +140,10 @@ impl Driver for Simulated {
         let failed = |error: ir_core::Error| DeviceError::Backend(error.into());
         // SAFETY: the caller vouches that a back end wrote the code.
         let module = unsafe { Module::parse_trusted(&self.info.name, &binary.code) };
-        let kernel = module.and_then(|module| (self.hardware.decode)(module, description));
+        let module = module.map_err(failed)?;
+        // The optimiser folds vector operations into constants that the interpreter cannot read.
+        module.functions().into_iter().for_each(ir_core::transform::expand_constant_exprs);
+        let kernel = (self.hardware.decode)(module, description);
         let (kernel, description) = (kernel.map_err(failed)?, description.clone());
         Ok(Box::new(Code { kernel, hardware: self.hardware, description }))
     }

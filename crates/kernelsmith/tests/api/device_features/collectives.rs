@@ -56,6 +56,9 @@ fn check(cases: &[Case], sub_group_size: u32, sizes: &[([usize; 3], usize)]) {
         (CompileOptions::default(), Rng::with_seed(sub_group_size.into()));
     options.sub_group_size = Some(sub_group_size);
     for device in devices() {
+        if !device.info().limits.sub_group_sizes.contains(&sub_group_size) {
+            continue;
+        }
         let compiled = device.compile_with(&kernel, &options).unwrap();
         for &([x, y, z], short) in sizes {
             let (stride, range) =
@@ -115,6 +118,7 @@ fn work_group_functions_hold_for_any_group_size() {
     if is_full_run() {
         check(&cases, 1, &[([100, 1, 1], 7)]);
         check(&cases, 4, &[([8192, 1, 1], 0)]);
+        check(&cases, 32, &[([33, 31, 1], 1)]);
         check(&cases, 64, &[([33, 31, 1], 1)]);
     }
 }
@@ -179,7 +183,7 @@ fn sub_group_functions_hold_with_every_lane_present() {
             |i| ((i.sub()[i.lane()] & 6 != 0) ^ (i.sub()[i.lane() ^ 1] & 6 != 0)).into(),
         ),
     ];
-    for &width in if is_full_run() { &[4, 8, 16, 64][..] } else { &[8] } {
+    for &width in if is_full_run() { &[4, 8, 32, 64][..] } else { &[8] } {
         check(&cases, width, &[([70, 1, 1], 10)]);
     }
 }
@@ -242,7 +246,7 @@ fn ballots_span_several_words() {
         }),
         ("get_sub_group_ge_mask().z", |_| 0),
     ];
-    for &width in if is_full_run() { &[8, 64][..] } else { &[64] } {
+    for &width in if is_full_run() { &[8, 32, 64][..] } else { &[64] } {
         check(&cases, width, &[([70, 1, 1], 0)]);
     }
 }

@@ -15,10 +15,13 @@ fn kernel(source: &str) -> Kernel {
     try_program(source).unwrap().sole_kernel().unwrap()
 }
 
-/// The judge first, and then the CPU with and without masks, gathers and rounding instructions.
+/// The judge first, then PTX, and the CPU with and without masks, gathers and rounding instructions.
 fn devices() -> Vec<Device> {
-    let names = if is_full_run() { &["sim", "cpu", "cpu:x64"][..] } else { &["sim", "cpu"] };
-    names.iter().map(|name| Device::open(name).unwrap()).collect()
+    let names = ["sim", "sim:ptx", "cpu", "cpu:x64"];
+    names[..if is_full_run() { 4 } else { 3 }]
+        .iter()
+        .map(|name| Device::open(name).unwrap())
+        .collect()
 }
 
 fn is_full_run() -> bool {

@@ -59,7 +59,8 @@ fn another_program_or_device_starts_afresh() {
 fn a_checked_launch_stays_inside_each_variable() {
     let program = try_program(COUNTERS).unwrap();
     for device in devices() {
-        let error = compile(&device, &program, "add").launch(1001, args![&mut [0; 4]]).unwrap_err();
+        let launched = compile(&device, &program, "add").launch(1001, args![&mut [0; 4]]);
+        let error = launched.and_then(|event| Ok(event.wait()?)).unwrap_err();
         assert!(error.to_string().contains("table"), "{error}");
     }
 }
