@@ -34,6 +34,9 @@ pub(crate) fn adapt(
     for (index, param) in kernel.params().into_iter().enumerate() {
         let attributes = kernel.attributes().of_param(index);
         let ty = attributes.ty("byval").unwrap_or(param.ty());
+        if ty.size() == 0 {
+            return refuse("passing an empty struct, in PTX,".to_owned());
+        }
         bytes = bytes.next_multiple_of(ty.align().into()) + ty.size();
     }
     if bytes > MAX_PARAM_BYTES {

@@ -152,6 +152,8 @@ fn what_ptx_cannot_hold_is_refused_by_name() {
     assert!(wide.contains("more than 64 bits"), "{wide}");
     let field = refusal("store {i8, i128} zeroinitializer, ptr addrspace(1) %p", "");
     assert!(field.contains("i128"), "{field}");
+    let empty = opencl("struct none {}; kernel void k(struct none it, global int *p) { *p = 1; }");
+    assert!(ptx(&empty, "sm_90").unwrap_err().to_string().contains("empty struct"));
 
     let kernel = llvm("", "");
     assert!(ptx(&kernel, "sm_35").unwrap_err().to_string().contains("`sm_35`"));
