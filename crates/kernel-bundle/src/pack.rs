@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use bench_workloads::{Input, Workload};
+use kernelsmith::abi::vulkan::Features;
 use kernelsmith::sim::Sim;
 use kernelsmith::{CompileOptions, Kernel, Target};
 
@@ -25,17 +26,9 @@ pub fn for_ptx(bundle: &Path, name: &str, kernel: &Kernel, job: &Job) -> Result<
 /// the devices whose sub-groups have 32 work-items.
 pub fn for_vulkan(bundle: &Path, name: &str, kernel: &Kernel, job: &Job) -> Result<()> {
     let [alone, in_warps] = [1, 32].map(|sub_group_size| {
-        let features = serde_json::json!({
-            "float64": true,
-            "int64_atomics": true,
-            "float_controls": true,
-            "max_storage_buffers": 32,
-            "max_group_items": 1024,
-            "max_local_bytes": 32 << 10,
-            "truncates_loops": true,
-            "sub_group_size": sub_group_size,
-        });
-        let target = Target::new("vulkan", Some(&features.to_string()))?;
+        let mut features = Features::desktop();
+        (features.truncates_loops, features.sub_group_size) = (true, sub_group_size);
+        let target = Target::new("vulkan", Some(&serde_json::to_string(&features)?))?;
         compile(&target, kernel, job, CompileOptions::unchecked())
     });
     let (alone, in_warps) = (alone?, in_warps?);
