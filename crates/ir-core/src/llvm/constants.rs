@@ -28,6 +28,7 @@ impl<'m> Type<'m> {
     }
 
     /// The integer `value`, wrapped to this integer type or rounded to this float type.
+    #[doc(alias("getConstantSInt", "getConstantUInt"))]
     #[track_caller]
     pub fn const_int(self, value: impl Into<i128>) -> Value<'m> {
         let value = value.into();

@@ -105,6 +105,7 @@ impl<'m> Inst<'m> {
     }
 
     /// Sets or removes the instruction's place in the line tables.
+    #[doc(alias = "updateDebugLoc")]
     #[track_caller]
     pub fn set_debug_loc(self, loc: Option<DebugLoc<'m>>) {
         if loc.is_none_or(|loc| self.module.owns(loc.module)) {

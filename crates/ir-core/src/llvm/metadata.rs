@@ -64,7 +64,7 @@ impl Module {
 
     fn read_tuple(&self, node: LLVMValueRef) -> Option<Vec<Metadata<'_>>> {
         // Tuples can share parts and contain themselves, so the copy is cut short.
-        let mut budget = 1 << 16;
+        let mut budget = 1 << 20;
         match self.read(node, &mut Vec::new(), &mut budget) {
             Metadata::Tuple(items) => Some(items),
             _ => None,

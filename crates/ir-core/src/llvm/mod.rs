@@ -48,6 +48,7 @@ macro_rules! value_subclass {
     };
 }
 
+mod annotations;
 pub(crate) mod attributes;
 pub(crate) mod block;
 mod constants;
