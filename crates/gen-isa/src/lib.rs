@@ -13,15 +13,41 @@
 //! assert!(binary.code.starts_with(b"\x7fELF"));
 //! # Ok::<(), ir_core::Error>(())
 //! ```
+//!
+//! For IR that [`Ocloc::dump`] or IGC itself wrote, start from [`Report`] and [`Shader`].
+//! [`Opcode`] and [`Intrinsic`] tell about one instruction, [`ResourceSpace`] and [`trace_pointer`]
+//! about one pointer, and [`rewrite`] changes them.
 
 #![forbid(unsafe_code)]
 
 mod arch;
 mod compile;
+mod intrinsic;
 mod ocloc;
+mod opcode;
 mod platform;
+mod report;
+mod resource;
+pub mod rewrite;
+mod settings;
+mod shader;
+mod vector_variant;
+mod ze_info;
 
 pub use arch::Arch;
 pub use compile::{assembly, compile, compile_observed, dump};
+pub use intrinsic::{Intrinsic, RawAccess, RenderTargetWrite, UrbOffset, buffer_operand};
 pub use ocloc::{Dump, Ocloc};
+pub use opcode::{Class, Opcode, Properties};
 pub use platform::{Generation, Platform, Simd};
+pub use report::{Report, Resource};
+pub use resource::{
+    AccessType, Binding, BufferType, ConstantAddress, DirectLoad, Origin, ResourceSpace,
+    constant_offset, trace_pointer, trace_sources,
+};
+pub use settings::{CallControl, Settings};
+pub use shader::{Phase, Shader};
+pub use vector_variant::VectorVariant;
+pub use ze_info::{
+    BindingTableIndex, ExecutionEnv, PayloadArgument, ThreadMemory, ZeInfo, ZeKernel,
+};

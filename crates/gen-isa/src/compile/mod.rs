@@ -9,6 +9,7 @@ mod integers;
 mod limits;
 mod math;
 mod poison;
+mod spaces;
 mod spirv;
 mod sub_groups;
 
@@ -18,6 +19,7 @@ use ir_core::{Error, Inst, Kernel, Module, Result};
 use kernel_lib::pipeline::{self, Lowering, Observer, gpu};
 use rspirv::binary::Disassemble;
 
+pub(crate) use self::limits::{USUAL_GROUP_ITEMS, group_items};
 use crate::{Arch, Dump, Ocloc};
 
 const BUILD_OPTIONS: &str = "build_options";
@@ -68,6 +70,7 @@ pub fn compile_observed(
     observe("optimized", &module);
     limits::check(module.kernel()?, arch)?;
 
+    spaces::lower(&module);
     math::lower(&mut module, arch)?;
     let divides_exactly = math::needs_exact_division(module.kernel()?);
     legalize(&mut module, options)?;

@@ -1,11 +1,12 @@
 //! `kernelsmith inspect`
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use kernelsmith::abi::Signature;
 use kernelsmith::cpu::Isa;
 use kernelsmith::{CompileOptions, Kernel, Target};
 use serde_json::Value;
 
+use super::inspect_dump;
 use crate::emit::Emit;
 use crate::options::{Codegen, Sizes, Source, target_names};
 use crate::output::{Console, Outputs};
@@ -16,6 +17,7 @@ use crate::output::{Console, Outputs};
 Examples:
   kernelsmith inspect shaders.cl
   kernelsmith inspect blur.cl --remarks
+  kernelsmith inspect OCL_asm1234_codegen.ll --arch dg2
   kernelsmith inspect blur.cl --arch AVX2 --global 1024,1024 --emit asm")]
 pub(crate) struct Inspect {
     #[command(flatten)]
@@ -57,6 +59,9 @@ impl Inspect {
         if self.analyses {
             return super::diff::print_analyses(&self.source.file, self.function.as_deref());
         }
+        if let Some(text) = inspect_dump::read(&self.source.file) {
+            return self.show_dump(&text);
+        }
         let machine = match (self.target.as_str(), self.arch.as_deref()) {
             ("cpu", arch) => Machine::Cpu(arch.map_or(Ok(Isa::Host), str::parse)?),
             (name, arch) => Machine::Gpu(Target::new(name, arch)?),
@@ -87,6 +92,24 @@ impl Inspect {
             Console::Stdout.print_line(serde_json::to_string_pretty(&objects)?)?;
         }
         Ok(())
+    }
+
+    fn show_dump(&self, text: &str) -> Result<()> {
+        ensure!(!self.emit.is_wanted(), "a dump of IGC's is compiled already, so it has no stages");
+        let range = self.global.as_ref().map(|global| global.range(self.local.as_ref(), None));
+        let any_kernel = Signature::new("", Vec::new());
+        let geometry = range.map(|it| it.resolve(&any_kernel, &Default::default())).transpose()?;
+        let items = geometry.map(|geometry| geometry.local.iter().product());
+        let (Source { file, kernel, .. }, arch) = (&self.source, self.arch.as_deref());
+        let reports = inspect_dump::reports(file, text, kernel.as_deref(), arch, items)?;
+        if self.json {
+            return Console::Stdout.print_line(serde_json::to_string_pretty(&reports)?);
+        }
+        let mut lines = Vec::new();
+        for report in reports {
+            outline("kernel", &serde_json::to_value(report)?, 0, &mut lines);
+        }
+        Console::Stdout.print_line(lines.join("\n"))
     }
 
     fn options(&self, kernel: &Kernel) -> Result<CompileOptions> {
@@ -128,9 +151,14 @@ fn outline(name: &str, value: &Value, depth: usize, lines: &mut Vec<String>) {
     let label = format!("{}{}:", "  ".repeat(depth), name.replace('_', " "));
     match value {
         Value::Null => {}
+        Value::Array(items) if items.is_empty() => {}
+        Value::Object(fields) if fields.is_empty() => {}
         Value::Object(fields) => {
-            lines.push(label);
-            fields.iter().for_each(|(name, field)| outline(name, field, depth + 1, lines));
+            let title = fields.get("name").and_then(Value::as_str);
+            lines.push(title.map_or(label.clone(), |title| format!("{label} {title}")));
+            for (name, field) in fields.iter().filter(|it| title.is_none() || it.0 != "name") {
+                outline(name, field, depth + 1, lines);
+            }
         }
         Value::Array(items) if items.iter().any(Value::is_object) => {
             lines.push(label);

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use gen_isa::Arch;
+use gen_isa::{Arch, Report};
 use ir_core::{Kernel, Module};
 use kernel_abi::{Binary, CompileOptions};
+use serde_json::json;
 
 use super::{BackEnd, Target};
 use crate::Result;
@@ -28,7 +29,13 @@ impl BackEnd for Arch {
     }
 
     fn report(&self, kernel: &Kernel, options: &CompileOptions) -> Result<serde_json::Value> {
-        let binary = gen_isa::compile(kernel, self, options)?;
-        Ok(serde_json::json!({ "arch": self.to_string(), "code_bytes": binary.code.len() }))
+        if self.platform.is_none() {
+            let bytes = gen_isa::compile(kernel, self, options)?.code.len();
+            let note = "for resources, messages and occupancy, name a GPU as the architecture";
+            return Ok(json!({ "arch": self.to_string(), "code_bytes": bytes, "note": note }));
+        }
+        let mut report = json!(Report::of_kernel(kernel, self, options)?);
+        report["arch"] = json!(self.to_string());
+        Ok(report)
     }
 }

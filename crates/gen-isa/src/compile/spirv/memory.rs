@@ -140,6 +140,7 @@ impl<'m> Producer<'_, 'm> {
         } else {
             self.out.declare_new(Op::Variable, Some(own), &operands)
         };
+        self.out.name(id, &pointer.name());
         self.out.decorate(id, Decoration::Alignment, &[align.max(8)]);
         let head = [
             self.ty(pointer.ty())?,

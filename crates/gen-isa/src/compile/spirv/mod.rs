@@ -82,6 +82,7 @@ impl<'m> Producer<'_, 'm> {
         for (index, (param, ty)) in kernel.params().into_iter().zip(types).enumerate() {
             let (mut id, attributes) = (self.out.new_id(), kernel.attributes().of_param(index));
             self.out.prologue.push(Op::FunctionParameter, &[ty, id]);
+            self.out.name(id, &attributes.string("ks.name").unwrap_or_else(|| param.name()));
             if param.ty().is_pointer() {
                 let attribute = match attributes.ty("byval") {
                     Some(_) => Some(FunctionParameterAttribute::ByVal),

@@ -35,6 +35,7 @@ pub(super) struct Writer {
     pub(super) code: Section,
     capabilities: BTreeSet<Word>,
     extensions: BTreeSet<&'static str>,
+    names: Section,
     annotations: Section,
     declarations: Section,
     declared: FxHashMap<(Op, Vec<Word>), Word>,
@@ -60,8 +61,15 @@ impl Writer {
         head.push(Op::MemoryModel, &model);
         // Drivers allow generic pointers and the newer atomics only to OpenCL C 2.0.
         self.entry.push(Op::Source, &[spirv::SourceLanguage::OpenCL_C as Word, 200_000]);
-        let sections =
-            [head, self.entry, self.annotations, self.declarations, self.prologue, self.code];
+        let sections = [
+            head,
+            self.entry,
+            self.names,
+            self.annotations,
+            self.declarations,
+            self.prologue,
+            self.code,
+        ];
         sections.into_iter().flat_map(|it| it.0).flat_map(Word::to_le_bytes).collect()
     }
 
@@ -76,6 +84,13 @@ impl Writer {
 
     pub(super) fn extension(&mut self, name: &'static str) {
         self.extensions.insert(name);
+    }
+
+    /// Names a value for people, who meet the name again in IGC's dumps.
+    pub(super) fn name(&mut self, id: Word, name: &str) {
+        if (1..256).contains(&name.len()) {
+            self.names.push(Op::Name, &[vec![id], text(name)].concat());
+        }
     }
 
     pub(super) fn decorate(&mut self, id: Word, decoration: Decoration, values: &[Word]) {
