@@ -131,7 +131,8 @@ impl Sim {
         options: &CompileOptions,
     ) -> Result<SimKernel> {
         let (module, limits) = (entry.module(), self.info.limits.clone());
-        let sub_group_size = options.sub_group_size.unwrap_or(limits.default_sub_group_size);
+        let sub_group_size = entry.choose_sub_group_size(options.sub_group_size)?;
+        let sub_group_size = sub_group_size.unwrap_or(limits.default_sub_group_size);
         let refuse = |construct: String| Err(Error::unsupported(construct, None));
         if !limits.sub_group_sizes.contains(&sub_group_size) {
             return refuse(format!("a sub-group size of {sub_group_size}"));

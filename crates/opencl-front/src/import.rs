@@ -38,7 +38,6 @@ pub fn import(mut module: Module) -> Result<Program> {
     }
     intrinsics::lower(&module);
     builtins::lower(&module)?;
-    refuse_required_sub_group_size(&module)?;
     Ok(Program::new(events::remove(module)?)?)
 }
 
@@ -75,19 +74,5 @@ fn freeze_conversions(module: &Module) {
                 inst.replace_operand(folded, folded.ty().zero());
             }
         }
-    }
-}
-
-/// The size of sub-groups is chosen when a kernel is compiled for a device. To ignore a kernel's
-/// own demand could change its results, unless it never looks at sub-groups.
-fn refuse_required_sub_group_size(module: &Module) -> ir_core::Result<()> {
-    const DEMAND: &str = "intel_reqd_sub_group_size";
-    let observed = || module.functions().iter().any(|f| f.name().starts_with("ks.sub_group."));
-    match module.kernels().into_iter().find(|kernel| kernel.metadata(DEMAND).is_some()) {
-        Some(kernel) if observed() => {
-            let construct = format!("`{DEMAND}`, in place of the sub-group size option,");
-            Err(Error::unsupported(construct, kernel.source_loc()))
-        }
-        _ => Ok(()),
     }
 }

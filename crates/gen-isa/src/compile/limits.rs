@@ -21,17 +21,8 @@ pub(super) fn choose_width(
     let module = kernel.to_module()?;
     let function = module.kernel()?;
     let refuse = |construct: String| Error::unsupported(construct, function.source_loc());
-    let demand = function.metadata("intel_reqd_sub_group_size");
-    let demand =
-        demand.and_then(|items| items.first()?.as_constant()?.const_u64()?.try_into().ok());
-    let fixed = match (demand, options.sub_group_size) {
-        (Some(own), Some(asked)) if own != asked => {
-            return Err(refuse(format!(
-                "a sub-group size of {asked} for a kernel that requires {own}"
-            )));
-        }
-        _ => options.sub_group_size.or(demand.filter(|_| arch.sub_groups)),
-    };
+    let demand = function.required_sub_group_size().filter(|_| arch.sub_groups);
+    let fixed = function.choose_sub_group_size(options.sub_group_size)?.or(demand);
 
     let items = group_items(kernel.signature(), options);
     let best = arch.platform.map(|platform| {

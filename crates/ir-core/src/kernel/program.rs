@@ -237,6 +237,28 @@ impl Module {
     }
 }
 
+impl Function<'_> {
+    /// The sub-group size that this kernel demands with `intel_reqd_sub_group_size`.
+    pub fn required_sub_group_size(self) -> Option<u32> {
+        let items = self.metadata("intel_reqd_sub_group_size")?;
+        items.first()?.as_constant()?.const_u64()?.try_into().ok()
+    }
+
+    /// The sub-group size that was `asked` for, or else the one that this kernel demands.
+    ///
+    /// It fails if the two differ. A demand counts only if the kernel could tell the difference.
+    pub fn choose_sub_group_size(self, asked: Option<u32>) -> Result<Option<u32>> {
+        let can_tell = || self.module().functions().iter().any(|f| f.name().starts_with("ks.sub_group."));
+        match (self.required_sub_group_size().filter(|_| can_tell()), asked) {
+            (Some(own), Some(asked)) if own != asked => {
+                let construct = format!("a sub-group size of {asked} for a kernel that requires {own}");
+                Err(Error::unsupported(construct, self.source_loc()))
+            }
+            (own, asked) => Ok(asked.or(own)),
+        }
+    }
+}
+
 impl fmt::Debug for Kernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Kernel({})", self.signature)

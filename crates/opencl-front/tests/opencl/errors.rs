@@ -48,7 +48,11 @@ fn a_builtin_of_a_later_version_says_which() {
 fn a_demand_for_a_sub_group_size_is_not_ignored() {
     let source = "kernel __attribute__((intel_reqd_sub_group_size(16)))
         void k(global int *x) { *x = get_sub_group_size(); }";
-    assert!(refusal(source, "-cl-std=CL3.0").contains("`intel_reqd_sub_group_size`, in place of"));
+    let program = opencl_front::compile("k.cl", source, &"-cl-std=CL3.0".parse().unwrap());
+    let module = program.unwrap().sole_kernel().unwrap().to_module().unwrap();
+    let choose = |asked| module.kernel().unwrap().choose_sub_group_size(asked);
+    assert_eq!(choose(None), Ok(Some(16)));
+    assert!(choose(Some(8)).unwrap_err().to_string().contains("for a kernel that requires 16"));
 }
 
 #[test]
