@@ -5,8 +5,10 @@
 
 mod bench;
 mod bundle;
+mod fetch;
 mod hip;
 mod lint;
+mod opencl;
 mod ptxas;
 mod science;
 mod shell;

@@ -38,6 +38,11 @@ pub(crate) const TEST: &[Package] = &[
         present: || ["ld.lld-22", "ld.lld"].iter().any(|name| shell::find(name).is_some()),
     },
     Package {
+        apt: "intel-opencl-icd",
+        what: "Intel's offline compiler, as `ocloc` or named by KERNELSMITH_OCLOC",
+        present: || shell::find("ocloc").is_some() || env::var_os("KERNELSMITH_OCLOC").is_some(),
+    },
+    Package {
         apt: "spirv-tools",
         what: "spirv-val",
         present: || shell::find("spirv-val").is_some(),
@@ -94,10 +99,19 @@ pub(crate) const POCL_ICD: &str = "/etc/OpenCL/vendors/pocl.icd";
 /// What the benchmarks need besides.
 pub(crate) const BENCH: &[Package] = &[
     Package { apt: "pocl-opencl-icd", what: "PoCL", present: || Path::new(POCL_ICD).exists() },
+];
+
+/// What fetching and loading an OpenCL runtime need.
+pub(crate) const OPENCL: &[Package] = &[
     Package {
         apt: "ocl-icd-libopencl1",
         what: "an OpenCL loader, as libOpenCL.so.1",
         present: has_opencl_loader,
+    },
+    Package {
+        apt: "python3-venv",
+        what: "Python 3 with its `venv` module",
+        present: || shell::output(Command::new("python3").args(["-c", "import ensurepip"])).is_some(),
     },
 ];
 

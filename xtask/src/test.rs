@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::{hip, ptxas, science, shell, system, vulkan};
+use crate::{hip, opencl, ptxas, science, shell, system, vulkan};
 
 #[derive(clap::Args)]
 pub(crate) struct Test {
@@ -25,6 +25,8 @@ enum Target {
     Ptx,
     /// AMD code objects, on `sim:amdgpu` and on every HIP device
     Amdgpu,
+    /// Intel's SPIR-V, on every OpenCL device. It fetches Intel's CPU runtime, of 0.8 GB
+    Intel,
 }
 
 impl Target {
@@ -35,6 +37,7 @@ impl Target {
             Self::Sim => ("sim", &["ir-sim"]),
             Self::Vulkan => ("vulkan", &["gpu-launch", "spirv-passes"]),
             Self::Ptx => ("sim:ptx,cuda", &["gpu-launch", "kernel-bundle", "ptx-gpu"]),
+            Self::Intel => ("opencl", &["gen-isa", "gpu-launch"]),
             Self::Amdgpu => ("sim:amdgpu,hip", &["amdgpu-build", "gpu-launch"]),
         }
     }
@@ -58,6 +61,10 @@ impl Test {
         }
         if let Some(folder) = hip::provide_headers()? {
             cargo.env("KERNELSMITH_HIP_INCLUDE", folder);
+        }
+        if matches!((self.target, self.full), (Some(Target::Intel), _) | (None, true)) {
+            system::require(system::OPENCL)?;
+            cargo.env("OCL_ICD_VENDORS", opencl::provide_vendors()?);
         }
         if self.full {
             cargo.env("KERNELSMITH_FULL_TESTS", "1");

@@ -248,10 +248,12 @@ impl Function<'_> {
     ///
     /// It fails if the two differ. A demand counts only if the kernel could tell the difference.
     pub fn choose_sub_group_size(self, asked: Option<u32>) -> Result<Option<u32>> {
-        let can_tell = || self.module().functions().iter().any(|f| f.name().starts_with("ks.sub_group."));
+        let can_tell =
+            || self.module().functions().iter().any(|f| f.name().starts_with("ks.sub_group."));
         match (self.required_sub_group_size().filter(|_| can_tell()), asked) {
             (Some(own), Some(asked)) if own != asked => {
-                let construct = format!("a sub-group size of {asked} for a kernel that requires {own}");
+                let construct =
+                    format!("a sub-group size of {asked} for a kernel that requires {own}");
                 Err(Error::unsupported(construct, self.source_loc()))
             }
             (own, asked) => Ok(asked.or(own)),
