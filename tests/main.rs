@@ -7,5 +7,6 @@ mod case;
 mod cases;
 mod device_api;
 mod emitted_code;
+mod intel;
 mod runner;
 mod vulkan;

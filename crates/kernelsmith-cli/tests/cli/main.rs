@@ -4,6 +4,7 @@ mod cache;
 mod commands;
 mod derivatives;
 mod images;
+mod intel;
 mod kernel_derivatives;
 mod mistakes;
 mod outputs;
