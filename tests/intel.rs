@@ -9,9 +9,11 @@ fn devices() -> Vec<Device> {
     let mut devices = crate::runner::devices();
     devices.retain(|device| device.info().name.starts_with("opencl"));
     if devices.is_empty() {
-        let is_promised = std::env::var_os("OCL_ICD_VENDORS").is_some() && std::env::var_os("KERNELSMITH_TEST_TARGET").is_none();
+        let is_promised = std::env::var_os("OCL_ICD_VENDORS").is_some()
+            && std::env::var_os("KERNELSMITH_TEST_TARGET").is_none();
         assert!(!is_promised, "OCL_ICD_VENDORS names no device that takes SPIR-V");
-        let _ = writeln!(std::io::stderr(), "skipped: no OpenCL device; see `cargo xtask test intel`");
+        let _ =
+            writeln!(std::io::stderr(), "skipped: no OpenCL device; see `cargo xtask test intel`");
     }
     devices
 }
@@ -74,6 +76,19 @@ fn a_generic_pointer_knows_its_space() {
 }
 
 #[test]
+fn a_negated_value_crosses_a_barrier() {
+    let kernel = source(
+        "kernel void k(global uint *x) {
+            size_t i = get_global_id(0);
+            float minus = -(float)i;
+            barrier(CLK_LOCAL_MEM_FENCE);
+            x[i] = as_uint(minus);
+        }",
+    );
+    agrees_with_sim(&kernel, 64.into(), &[1]);
+}
+
+#[test]
 fn constants_point_to_constants() {
     let kernel = source(
         "constant char one[] = \"one\", three[] = \"three\";
@@ -120,7 +135,8 @@ fn narrow_atomics_and_odd_integers() {
 fn a_device_refuses_native_code_for_another() {
     let kernel = source("kernel void k(global uint *x) { *x = 1; }");
     for device in devices() {
-        let binary = Target::new("intel", Some("bxt")).unwrap().compile(&kernel, &Default::default());
+        let binary =
+            Target::new("intel", Some("bxt")).unwrap().compile(&kernel, &Default::default());
         let gpu = device.downcast_ref::<kernelsmith::gpu::Gpu>().unwrap();
         #[expect(unsafe_code, reason = "loads compiled code")]
         // SAFETY: the binary comes straight from the back end.

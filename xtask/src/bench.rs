@@ -16,6 +16,7 @@ pub(crate) fn run(mut args: Vec<String>) -> Result<()> {
         let peers = [
             ("--peer=PoCL (system)=", Some(PathBuf::from(system::POCL_ICD))),
             ("--peer=Intel=", optional("Intel's OpenCL runtime", opencl::intel_runtime())),
+            ("--peer=PoCL 7=", optional("PoCL 7", opencl::pocl())),
             ("--ispc=", optional("ISPC", fetch::conda_package("ispc", "peers/ispc", "bin/ispc"))),
         ];
         args.extend(

@@ -46,7 +46,12 @@ pub(crate) fn folder(name: &str) -> PathBuf {
 }
 
 /// Installs into an empty folder, unless an earlier installation there came to its end.
-fn provide(what: &str, name: &str, path: &str, install: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+fn provide(
+    what: &str,
+    name: &str,
+    path: &str,
+    install: impl FnOnce(&Path) -> Result<()>,
+) -> Result<PathBuf> {
     let folder = folder(name);
     let (stamp, path) = (folder.join(".fetched"), folder.join(path));
     if path.exists() && fs::read_to_string(&stamp).is_ok_and(|fetched| fetched == what) {

@@ -14,6 +14,11 @@ pub(crate) fn intel_runtime() -> Result<PathBuf> {
     fetch::python_environment(&packages, "peers/intel", "lib/libintelocl.so")
 }
 
+/// The `.icd` file of PoCL 7, which takes 0.5 GB.
+pub(crate) fn pocl() -> Result<PathBuf> {
+    fetch::conda_package("pocl-cpu=7.1", "peers/pocl", "etc/OpenCL/vendors/pocl.icd")
+}
+
 /// What `OCL_ICD_VENDORS` names, or else a folder that registers Intel's CPU runtime beside the
 /// system's driver for Intel GPUs.
 pub(crate) fn provide_vendors() -> Result<PathBuf> {

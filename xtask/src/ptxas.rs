@@ -22,5 +22,7 @@ pub(crate) fn provide_headers() -> Result<PathBuf> {
 /// What `variable` names, or else `path` in `package`, which is installed in `target/FOLDER`.
 fn from_pypi(variable: &str, package: &str, folder: &str, path: &str) -> Result<PathBuf> {
     let fetched = || fetch::python_package(package, folder, path);
-    fetch::named_by(variable).map_or_else(fetched, Ok).with_context(|| format!("install pip, or set {variable}"))
+    fetch::named_by(variable)
+        .map_or_else(fetched, Ok)
+        .with_context(|| format!("install pip, or set {variable}"))
 }

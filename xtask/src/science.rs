@@ -1,12 +1,11 @@
 //! Provides the libraries and compilers that derivatives are tested with, and runs their examples.
 
-use std::env;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use crate::{shell, system};
+use crate::{fetch, shell, system};
 
 /// Installs what the tests need, and tells `cargo` where Julia is.
 pub(crate) fn provide(cargo: &mut Command, full: bool) -> Result<()> {
@@ -20,17 +19,9 @@ pub(crate) fn provide(cargo: &mut Command, full: bool) -> Result<()> {
 
 /// The Julia that `KERNELSMITH_JULIA` names, or else conda-forge's, since Debian has none.
 fn julia() -> Result<PathBuf> {
-    if let Some(path) = env::var_os("KERNELSMITH_JULIA").filter(|path| !path.is_empty()) {
-        return Ok(path.into());
-    }
-    let prefix = Path::new(env!("CARGO_MANIFEST_DIR")).join("../target/julia");
-    if !prefix.join("bin/julia").is_file() {
-        let mut micromamba = Command::new("micromamba");
-        micromamba.args(["create", "--yes", "--quiet", "--override-channels", "-c", "conda-forge"]);
-        shell::run(micromamba.args(["julia=1.12", "--prefix"]).arg(&prefix))
-            .context("cannot install Julia 1.12: install micromamba, or set KERNELSMITH_JULIA")?;
-    }
-    Ok(prefix.join("bin/julia"))
+    let fetched = || fetch::conda_package("julia=1.12", "julia", "bin/julia");
+    let julia = fetch::named_by("KERNELSMITH_JULIA").map_or_else(fetched, Ok);
+    julia.context("install micromamba, or set KERNELSMITH_JULIA")
 }
 
 /// Each example checks its own result.

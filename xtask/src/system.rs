@@ -97,9 +97,8 @@ pub(crate) const FULL_SCIENCE: &[Package] = &[
 pub(crate) const POCL_ICD: &str = "/etc/OpenCL/vendors/pocl.icd";
 
 /// What the benchmarks need besides.
-pub(crate) const BENCH: &[Package] = &[
-    Package { apt: "pocl-opencl-icd", what: "PoCL", present: || Path::new(POCL_ICD).exists() },
-];
+pub(crate) const BENCH: &[Package] =
+    &[Package { apt: "pocl-opencl-icd", what: "PoCL", present: || Path::new(POCL_ICD).exists() }];
 
 /// What fetching and loading an OpenCL runtime need.
 pub(crate) const OPENCL: &[Package] = &[
@@ -111,7 +110,9 @@ pub(crate) const OPENCL: &[Package] = &[
     Package {
         apt: "python3-venv",
         what: "Python 3 with its `venv` module",
-        present: || shell::output(Command::new("python3").args(["-c", "import ensurepip"])).is_some(),
+        present: || {
+            shell::output(Command::new("python3").args(["-c", "import ensurepip"])).is_some()
+        },
     },
 ];
 

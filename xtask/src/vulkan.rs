@@ -6,7 +6,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 
-use crate::shell;
+use crate::{fetch, shell};
 
 /// An earlier build of this lavapipe needs its own LLVM 22, which clashes with the system's.
 const LAVAPIPE: &str = "mesa-lavapipe=26.2.3";
@@ -17,9 +17,9 @@ pub(crate) fn provide_drivers() -> Result<Vec<PathBuf>> {
     if let Some(list) = env::var_os("KERNELSMITH_VULKAN_DRIVERS") {
         return Ok(env::split_paths(&list).filter(|path| path != Path::new("")).collect());
     }
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../target/vulkan");
+    let folder = fetch::folder("vulkan");
     fs::create_dir_all(&folder)?;
-    [swiftshader(&folder), lavapipe(&folder)].into_iter().collect::<Result<_>>().context(
+    [swiftshader(&folder), lavapipe()].into_iter().collect::<Result<_>>().context(
         "cannot fetch Vulkan drivers with apt-get and micromamba: install those, or list drivers' \
          manifests in KERNELSMITH_VULKAN_DRIVERS",
     )
@@ -43,13 +43,6 @@ fn swiftshader(folder: &Path) -> Result<PathBuf> {
     Ok(manifest)
 }
 
-fn lavapipe(folder: &Path) -> Result<PathBuf> {
-    let prefix = folder.join("lavapipe");
-    let manifest = prefix.join("share/vulkan/icd.d/lvp_icd.x86_64.json");
-    if !manifest.is_file() {
-        let mut micromamba = Command::new("micromamba");
-        micromamba.args(["create", "--yes", "--quiet", "--channel", "conda-forge", LAVAPIPE]);
-        shell::run(micromamba.arg("--prefix").arg(prefix))?;
-    }
-    Ok(manifest)
+fn lavapipe() -> Result<PathBuf> {
+    fetch::conda_package(LAVAPIPE, "vulkan/lavapipe", "share/vulkan/icd.d/lvp_icd.x86_64.json")
 }

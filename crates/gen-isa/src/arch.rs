@@ -10,7 +10,8 @@ use crate::Platform;
 /// The kind of code, and what the device that runs it has.
 ///
 /// It is spelled as `spirv`, as a [`Platform`] for that GPU's native code, or as `spirv:PLATFORM`
-/// for SPIR-V that suits the GPU. `,-f16`, `,-f64` and `,-subgroups` each take a feature away.
+/// for SPIR-V that suits the GPU. `,-f16`, `,-f64`, `,-subgroups` and `,-fneg` each take a feature
+/// away, and `,+f16` gives `half` arithmetic to plain `spirv`.
 ///
 /// ```
 /// let arch: gen_isa::Arch = "spirv:dg2,-f16".parse()?;
@@ -30,19 +31,27 @@ pub struct Arch {
     pub f64: bool,
     /// Whether it has non-uniform sub-group operations. Without them, a sub-group is one work-item.
     pub sub_groups: bool,
+    /// Whether a negated float survives a barrier, which on Intel's CPU runtime it does not.
+    pub fneg: bool,
 }
 
-/// SPIR-V for any of Intel's devices that has what the kernel uses.
+/// SPIR-V for any of Intel's GPUs that has what the kernel uses. It needs no extension for `half`.
 impl Default for Arch {
     fn default() -> Self {
-        Self { platform: None, native: false, f16: true, f64: true, sub_groups: true }
+        Self { platform: None, native: false, f16: false, f64: true, sub_groups: true, fneg: true }
     }
 }
 
 /// The platform's native code.
 impl From<Platform> for Arch {
     fn from(platform: Platform) -> Self {
-        Self { platform: Some(platform), native: true, f64: platform.f64, ..Self::default() }
+        Self {
+            platform: Some(platform),
+            native: true,
+            f16: true,
+            f64: platform.f64,
+            ..Self::default()
+        }
     }
 }
 
@@ -60,12 +69,15 @@ impl FromStr for Arch {
         };
         for word in words {
             match word {
+                "+f16" => arch.f16 = true,
                 "-f16" => arch.f16 = false,
                 "-f64" => arch.f64 = false,
                 "-subgroups" => arch.sub_groups = false,
+                "-fneg" => arch.fneg = false,
                 _ => {
-                    let construct =
-                        format!("`{word}`, which is none of -f16, -f64 and -subgroups,");
+                    let construct = format!(
+                        "`{word}`, which is none of +f16, -f16, -f64, -subgroups and -fneg,"
+                    );
                     return Err(Error::unsupported(construct, None));
                 }
             }
@@ -81,8 +93,13 @@ impl fmt::Display for Arch {
             Some(platform) => write!(f, "spirv:{platform}")?,
             None => f.write_str("spirv")?,
         }
+        if self.f16 && self.platform.is_none() {
+            f.write_str(",+f16")?;
+        }
+        let f16 = self.f16 || self.platform.is_none();
         let f64 = self.f64 || self.platform.is_some_and(|platform| !platform.f64);
-        let features = [(self.f16, "f16"), (f64, "f64"), (self.sub_groups, "subgroups")];
+        let features =
+            [(f16, "f16"), (f64, "f64"), (self.sub_groups, "subgroups"), (self.fneg, "fneg")];
         features.iter().filter(|it| !it.0).try_for_each(|(_, name)| write!(f, ",-{name}"))
     }
 }

@@ -1,6 +1,6 @@
 //! Turns a SPIR module into the kernel form.
 
-use ir_core::{Builder, CallConv, CastOp, Error, InstKind, Linkage, Module, Program, Value};
+use ir_core::{Builder, CallConv, CastOp, InstKind, Linkage, Module, Program, Value};
 
 use crate::{Result, blocks, builtins, events, intrinsics, kernel_args, older_spir};
 

@@ -31,9 +31,12 @@ fn pieces<'m>(
     ptr: Value<'m>,
     access: Access,
 ) -> Vec<(Type<'m>, Value<'m>, Access)> {
-    let words = ty.store_size() / 4 * 4;
-    let places =
-        (0..words).step_by(4).map(|at| (at, 32)).chain((words..ty.store_size()).map(|at| (at, 8)));
+    let size = access.align.min(4);
+    let words = ty.store_size() / u64::from(size) * u64::from(size);
+    let places = (0..words)
+        .step_by(size as usize)
+        .map(|at| (at, 8 * size))
+        .chain((words..ty.store_size()).map(|at| (at, 8)));
     let piece = |(offset, bits): (u64, u32)| {
         let align = access.align.min(1 << offset.trailing_zeros().min(31));
         (b.module().int(bits), b.offset_ptr(ptr, offset), Access { align, ..access })
@@ -61,7 +64,11 @@ impl<'m> Split<'m> for OddIntegers {
                 from.is_bool() && !to.is_int() || to.is_bool() && !from.is_int()
             }
             InstKind::Load { ty, .. } => ty.is_bool(),
-            InstKind::Store { value, .. } => value.ty().is_bool(),
+            // The GPU scatters such a store anyway, and Intel's CPU runtime can lose a part of it.
+            InstKind::Store { value, access, .. } => {
+                let is_misaligned = u64::from(access.align) < value.ty().store_size().min(4);
+                value.ty().is_bool() || value.ty().is_int() && is_misaligned
+            }
             _ => false,
         }
     }

@@ -8,6 +8,7 @@ mod atomics;
 mod integers;
 mod limits;
 mod math;
+mod negation;
 mod poison;
 mod spaces;
 mod spirv;
@@ -73,7 +74,7 @@ pub fn compile_observed(
     spaces::lower(&module);
     math::lower(&mut module, arch)?;
     let divides_exactly = math::needs_exact_division(module.kernel()?);
-    legalize(&mut module, options)?;
+    legalize(&mut module, arch, options)?;
     observe("legalized", &module);
 
     let signature = kernel.signature();
@@ -120,7 +121,7 @@ pub fn dump(kernel: &Kernel, arch: &Arch, options: &CompileOptions) -> Result<Du
 }
 
 /// Leaves only instructions that SPIR-V has.
-fn legalize(module: &mut Module, options: &CompileOptions) -> Result<()> {
+fn legalize(module: &mut Module, arch: &Arch, options: &CompileOptions) -> Result<()> {
     module.run_passes("function(lower-switch,break-crit-edges,fix-irreducible,lower-switch)")?;
     let kernel = module.kernel()?;
     transform::expand_constant_exprs(kernel);
@@ -133,6 +134,9 @@ fn legalize(module: &mut Module, options: &CompileOptions) -> Result<()> {
     }
     transform::expand_intrinsics(kernel);
     transform::scalarize(kernel, TARGET, &|_, _, _| None)?;
+    if !arch.fneg {
+        negation::hide(kernel);
+    }
     integers::legalize(kernel)?;
     poison::remove_freezes(kernel, options.checked);
     module.run_passes("function(dce)")?;

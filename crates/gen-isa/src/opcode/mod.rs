@@ -185,6 +185,10 @@ impl Opcode {
     ///
     /// Dots part the words of a name as well as its types, so the longest known start wins.
     pub fn from_name(name: &str) -> Option<Self> {
+        if name.starts_with("GenISA_") {
+            // IGC's source and its emulation library spell names so.
+            return Self::from_name(&name.replace('_', "."));
+        }
         let name = name.strip_prefix("llvm.genx.").unwrap_or(name);
         std::iter::successors(Some(name), |name| Some(name.rsplit_once('.')?.0))
             .find_map(|stem| OPCODES.get(stem).copied())

@@ -20,7 +20,8 @@ fn build(source: &str, arch: &str, sub_group_size: Option<u32>) -> Result<Binary
 fn validate(binary: &Binary, environment: &str) {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, &binary.code).unwrap();
-    let output = Command::new("spirv-val").args(["--target-env", environment]).arg(file.path()).output();
+    let output =
+        Command::new("spirv-val").args(["--target-env", environment]).arg(file.path()).output();
     let output = output.expect("spirv-val is installed");
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
 }
@@ -54,9 +55,11 @@ const COLLECTIVES: &str = "kernel void k(global long *x, global short *y) {
 fn the_validator_and_igc_take_every_feature() {
     for (source, environment) in [(FEATURES, "opencl2.2"), (COLLECTIVES, "spv1.3")] {
         let kernel = opencl(source);
-        let compile = |arch: &str, options| gen_isa::compile(&kernel, &arch.parse().unwrap(), &options).unwrap();
+        let compile = |arch: &str, options| {
+            gen_isa::compile(&kernel, &arch.parse().unwrap(), &options).unwrap()
+        };
         validate(&compile("spirv", CompileOptions::default()), environment);
-        validate(&compile("spirv,-f16,-f64,-subgroups", CompileOptions::unchecked()), "opencl2.2");
+        validate(&compile("spirv,-f64,-subgroups,-fneg", CompileOptions::unchecked()), "opencl2.2");
         let native = compile("dg2", CompileOptions::unchecked());
         assert_eq!(ZeInfo::read(&native.code).unwrap().kernels[0].name, "k");
     }
@@ -66,7 +69,10 @@ fn the_validator_and_igc_take_every_feature() {
 fn igc_finds_sub_group_operations_and_named_buffers() {
     let (kernel, arch) = (opencl(COLLECTIVES), "pvc".parse().unwrap());
     let report = Report::of_kernel(&kernel, &arch, &CompileOptions::unchecked()).unwrap();
-    assert!(["wave", "sub_group", "barrier"].iter().all(|it| report.messages.contains_key(*it)), "{report:?}");
+    assert!(
+        ["wave", "sub_group", "barrier"].iter().all(|it| report.messages.contains_key(*it)),
+        "{report:?}"
+    );
     assert_eq!([&report.resources[0].name, &report.resources[1].name], ["x", "y"]);
     assert!(report.local_bytes > 0 && report.registers == Some(128));
 }
@@ -109,13 +115,16 @@ fn the_width_is_the_models_unless_it_is_fixed() {
 fn doubles_are_refused_by_name() {
     let source = "kernel void k(global float *x) {\n    *x = *x * 0.1 + 1e-50;\n}";
     let error = build(source, "tgllp", None).unwrap_err().to_string();
-    assert!(error.starts_with("k.cl:2:") && error.contains("`double`, which tgllp lacks"), "{error}");
+    assert!(
+        error.starts_with("k.cl:2:") && error.contains("`double`, which tgllp lacks"),
+        "{error}"
+    );
     validate(&build(source, "spirv:pvc", None).unwrap(), "opencl2.2");
 }
 
 #[test]
 fn an_architecture_prints_as_it_is_spelled() {
-    for text in ["spirv", "dg2", "spirv:pvc,-f64", "spirv,-f16,-subgroups"] {
+    for text in ["spirv", "dg2", "spirv:pvc,-f64", "spirv,+f16,-subgroups,-fneg", "skl,-f16"] {
         assert_eq!(text.parse::<gen_isa::Arch>().unwrap().to_string(), text);
     }
     assert!(["", "spirv:", "dg2,fast"].iter().all(|text| text.parse::<gen_isa::Arch>().is_err()));

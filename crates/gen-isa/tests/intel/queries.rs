@@ -1,8 +1,8 @@
 //! The opcode table, typed views, and questions about instructions and functions.
 
 use gen_isa::{
-    BufferType, CallControl, Class, Intrinsic, Opcode, Phase, Properties, Settings, Shader, Simd, UrbOffset,
-    VectorVariant,
+    BufferType, CallControl, Class, Intrinsic, Opcode, Phase, Properties, Settings, Shader, Simd,
+    UrbOffset, VectorVariant,
 };
 use ir_core::IntPredicate;
 use ir_core::analysis::{Cfg, Dominators, is_non_negative, post_dominates};
@@ -12,13 +12,19 @@ use crate::{inst, named, parse};
 #[test]
 fn the_longest_name_wins() {
     let name = |function| Opcode::from_name(function).map(Opcode::name);
-    assert_eq!(name("llvm.genx.GenISA.threadgroupbarrier.signal"), Some("GenISA.threadgroupbarrier.signal"));
+    assert_eq!(
+        name("llvm.genx.GenISA.threadgroupbarrier.signal"),
+        Some("GenISA.threadgroupbarrier.signal")
+    );
     assert_eq!(name("llvm.genx.GenISA.pair.to.ptr.p1v2i32"), Some("GenISA.pair.to.ptr"));
     assert_eq!(name("llvm.genx.GenISA.novel.i32"), None);
     for opcode in Opcode::all() {
         assert_eq!(Opcode::from_name(opcode.name()), Some(opcode));
         let is_atomic = opcode.properties().contains(Properties::ATOMIC);
-        assert_eq!(is_atomic, opcode.name().starts_with("GenISA") && opcode.name().contains("atomic"));
+        assert_eq!(
+            is_atomic,
+            opcode.name().starts_with("GenISA") && opcode.name().contains("atomic")
+        );
     }
 }
 
@@ -42,13 +48,21 @@ fn properties_depend_on_the_instruction() {
         declare i32 @llvm.genx.GenISA.WaveAll.i32(i32, i8)",
     );
     let of = |name| P::of(inst(&module, name));
-    assert_eq!(of("add"), P::MODIFIERS | P::SATURATION | P::PREDICATION | P::CONDITION | P::REGIONING);
-    let modifiers = ["narrow", "wide", "signed", "unsigned", "rest"].map(|it| of(it).contains(P::MODIFIERS));
+    assert_eq!(
+        of("add"),
+        P::MODIFIERS | P::SATURATION | P::PREDICATION | P::CONDITION | P::REGIONING
+    );
+    let modifiers =
+        ["narrow", "wide", "signed", "unsigned", "rest"].map(|it| of(it).contains(P::MODIFIERS));
     assert_eq!(modifiers, [true, false, true, false, false]);
     assert!(of("root").contains(P::MATH | P::EXTENDED_MATH) && !of("root").contains(P::CONDITION));
     assert!(of("slope").contains(P::GRADIENT | P::USES_NEIGHBOURS));
     assert_eq!((of("sum"), Class::of(inst(&module, "sum"))), (P::WHOLE_AT_SIMD32, Class::WAVE));
-    assert!(IntPredicate::Slt.is_signed() && !IntPredicate::Eq.is_signed() && !IntPredicate::Eq.is_unsigned());
+    assert!(
+        IntPredicate::Slt.is_signed()
+            && !IntPredicate::Eq.is_signed()
+            && !IntPredicate::Eq.is_unsigned()
+    );
 }
 
 #[test]
@@ -56,11 +70,21 @@ fn views_find_textures_samplers_and_render_targets() {
     let (texture, sampler) = ("ptr addrspace(196612)", "ptr addrspace(589825)");
     let colours = "float 0.0, float 0.0, float 0.0, float 0.0, float 0.0, float 0.0";
     let write = |alpha, masked| {
-        format!("float {alpha}, i32 %mask, i1 true, {colours}, i32 2, i32 0, i1 {masked}, i1 false, i1 false, i1 false, i32 0")
+        format!(
+            "float {alpha}, i32 %mask, i1 true, {colours}, i32 2, i32 0, i1 {masked}, i1 false, i1 false, i1 false, i32 0"
+        )
     };
     let calls = [
-        ("gather4ptr", format!("float 0.0, float 0.0, float 0.0, float 0.0, {texture} %t, {sampler} %s, i32 0, i32 0, i32 0, i32 1")),
-        ("lodptr", format!("float 0.0, float 0.0, float 0.0, float 0.0, {texture} %t, {sampler} %s")),
+        (
+            "gather4ptr",
+            format!(
+                "float 0.0, float 0.0, float 0.0, float 0.0, {texture} %t, {sampler} %s, i32 0, i32 0, i32 0, i32 1"
+            ),
+        ),
+        (
+            "lodptr",
+            format!("float 0.0, float 0.0, float 0.0, float 0.0, {texture} %t, {sampler} %s"),
+        ),
         ("resinfoptr", format!("{texture} %t, i32 0")),
         ("RTWrite.a", write("1.0", false)),
         ("RTWrite.b", write("1.0", true)),
@@ -69,19 +93,33 @@ fn views_find_textures_samplers_and_render_targets() {
         ("DCL.GSinputVec", "i32 0, i32 1".to_owned()),
     ];
     let mut text = format!("define void @f({texture} %t, {sampler} %s, i32 %mask) {{\n");
-    text.extend(calls.iter().map(|(name, args)| format!("call void (...) @llvm.genx.GenISA.{name}({args})\n")));
+    text.extend(
+        calls
+            .iter()
+            .map(|(name, args)| format!("call void (...) @llvm.genx.GenISA.{name}({args})\n")),
+    );
     text += "ret void }\n";
-    text.extend(calls.iter().map(|(name, _)| format!("declare void @llvm.genx.GenISA.{name}(...)\n")));
+    text.extend(
+        calls.iter().map(|(name, _)| format!("declare void @llvm.genx.GenISA.{name}(...)\n")),
+    );
     let module = parse(&text);
-    let calls: Vec<_> = module.function("f").unwrap().insts().into_iter().filter_map(Intrinsic::of).collect();
+    let calls: Vec<_> =
+        module.function("f").unwrap().insts().into_iter().filter_map(Intrinsic::of).collect();
 
     let (t, s) = (Some(named(&module, "t")), Some(named(&module, "s")));
-    let operands = [0, 1, 2, 6].map(|at| (calls[at].texture(), calls[at].sampler(), calls[at].texture_index()));
+    let operands = [0, 1, 2, 6]
+        .map(|at| (calls[at].texture(), calls[at].sampler(), calls[at].texture_index()));
     assert_eq!(operands, [(t, s, Some(4)), (t, s, Some(4)), (t, None, None), (None, None, None)]);
     assert!(calls[..3].iter().all(|call| Class::SAMPLER_UNIT.contains(call.opcode().class())));
     let writes = [3, 4, 5].map(|at| calls[at].render_target_write().unwrap());
-    assert_eq!(writes.map(|it| (it.source0_alpha.is_some(), it.alpha_joins_colours())), [(true, true), (true, false), (false, false)]);
-    assert_eq!((writes[0].target.const_u64(), calls[4].flag(11), calls[4].flag(9)), (Some(2), Some(true), None));
+    assert_eq!(
+        writes.map(|it| (it.source0_alpha.is_some(), it.alpha_joins_colours())),
+        [(true, true), (true, false), (false, false)]
+    );
+    assert_eq!(
+        (writes[0].target.const_u64(), calls[4].flag(11), calls[4].flag(9)),
+        (Some(2), Some(true), None)
+    );
     assert_eq!(calls[7].opcode().class(), Class::VECTOR_INPUT);
 }
 
@@ -111,7 +149,10 @@ fn urb_offsets_and_signs_come_from_known_bits() {
     let value = |name| named(&module, name);
     let write = Intrinsic::of(inst(&module, "far").next().unwrap()).unwrap();
     assert_eq!(write.urb_offset(), Some(UrbOffset { base: Some(value("at")), offset: 9 }));
-    assert_eq!(UrbOffset::of(value("overlap")), UrbOffset { base: Some(value("overlap")), offset: 0 });
+    assert_eq!(
+        UrbOffset::of(value("overlap")),
+        UrbOffset { base: Some(value("overlap")), offset: 0 }
+    );
     assert_eq!(UrbOffset::of(module.i32().const_int(5)), UrbOffset { base: None, offset: 5 });
     let signs = ["wide", "count", "wrapping", "even"].map(|name| is_non_negative(value(name)));
     assert_eq!(signs, [true, true, false, false]);
@@ -145,17 +186,27 @@ fn shapes_of_instructions_blocks_and_types() {
     assert_eq!(["nan", "unordered", "nonzero"].map(|name| at(name).nan_check()), [x, x, None]);
     assert_eq!(named(&module, "v").extracted_lanes(), Some(vec![vec![], vec![at("y")]]));
     assert_eq!(named(&module, "w").extracted_lanes(), None);
-    assert!(at("same").is_lifetime_cast() && !at("short").is_lifetime_cast() && f.has_inline_assembly());
-    assert_eq!(Vec::from_iter(f.blocks().iter().map(|it| it.only_forwards())), [false, true, false]);
+    assert!(
+        at("same").is_lifetime_cast() && !at("short").is_lifetime_cast() && f.has_inline_assembly()
+    );
+    assert_eq!(
+        Vec::from_iter(f.blocks().iter().map(|it| it.only_forwards())),
+        [false, true, false]
+    );
     let shader = Shader::new(&module);
-    assert_eq!(["relaid", "bits", "short", "cut"].map(|it| shader.is_no_op(at(it))), [false, true, true, false]);
+    assert_eq!(
+        ["relaid", "bits", "short", "cut"].map(|it| shader.is_no_op(at(it))),
+        [false, true, true, false]
+    );
 
     let nested = module.struct_type(&[module.int(16).array(2)]).array(3);
     assert_eq!(nested.base_type(), Some(module.int(16)));
     assert_eq!(module.struct_type(&[nested, nested]).base_type(), None);
     let cfg = Cfg::new(f);
     let after = |later, earlier| post_dominates(&cfg, &Dominators::post(&cfg), later, earlier);
-    assert!(after(at("last"), at("nan")) && after(at("y"), at("nan")) && !after(at("nan"), at("y")));
+    assert!(
+        after(at("last"), at("nan")) && after(at("y"), at("nan")) && !after(at("nan"), at("y"))
+    );
     assert!(!after(f.blocks()[1].insts()[0], at("nan")));
 }
 
@@ -177,7 +228,8 @@ fn entries_phases_and_numbered_strings() {
     );
     let (shader, functions) = (Shader::new(&module), module.functions());
     assert_eq!(shader.entries(), [functions[1]]);
-    let facts: Vec<_> = functions.iter().map(|&it| (shader.phase_of(it), shader.is_later_phase(it))).collect();
+    let facts: Vec<_> =
+        functions.iter().map(|&it| (shader.phase_of(it), shader.is_later_phase(it))).collect();
     assert_eq!(facts, [(None, false), (Some(Phase::Coarse), false), (Some(Phase::Pixel), true)]);
     assert_eq!(shader.printf_strings(), [(3, "%d".to_owned())]);
 }
@@ -185,16 +237,26 @@ fn entries_phases_and_numbered_strings() {
 #[test]
 fn vector_variants_and_driver_settings() {
     let variant = VectorVariant::parse("_ZGVZN32ls1Rn2_do_it").unwrap();
-    assert_eq!((&*variant.prefix, &*variant.function, variant.simd), ("_ZGVZN32vv_", "do_it", Simd::X32));
-    for bad in ["", "_ZGV_f", "_ZGVéN8v_f", "_ZGVxN3v_f", "_ZGVxN64v_f", "_ZGVxN8q_f", "_ZGVxN8v_"] {
+    assert_eq!(
+        (&*variant.prefix, &*variant.function, variant.simd),
+        ("_ZGVZN32vv_", "do_it", Simd::X32)
+    );
+    for bad in ["", "_ZGV_f", "_ZGVéN8v_f", "_ZGVxN3v_f", "_ZGVxN64v_f", "_ZGVxN8q_f", "_ZGVxN8v_"]
+    {
         assert_eq!(VectorVariant::parse(bad), None, "{bad}");
     }
 
     let mut settings = Settings::default();
     assert!(!settings.inlines_everything() && settings.dispatches_two_patches());
     (settings.calls, settings.typed_graphics_constants) = (CallControl::Inline, true);
-    assert!(settings.inlines_everything() && settings.reads_constants_typed(BufferType::BindlessConstantBuffer, false));
+    assert!(
+        settings.inlines_everything()
+            && settings.reads_constants_typed(BufferType::BindlessConstantBuffer, false)
+    );
     (settings.selected_calls, settings.untyped_bindless_constants) = (CallControl::Stack, true);
-    assert!(!settings.inlines_everything() && !settings.reads_constants_typed(BufferType::BindlessConstantBuffer, false));
+    assert!(
+        !settings.inlines_everything()
+            && !settings.reads_constants_typed(BufferType::BindlessConstantBuffer, false)
+    );
     assert!(!settings.reads_constants_typed(BufferType::ConstantBuffer, true));
 }

@@ -1,8 +1,8 @@
 //! Address spaces, tracing and constant addresses, also in the graphics IR that ocloc never makes.
 
 use gen_isa::{
-    AccessType, Binding, BufferType, ConstantAddress, DirectLoad, Origin, ResourceSpace, buffer_operand,
-    constant_offset, trace_pointer, trace_sources,
+    AccessType, Binding, BufferType, ConstantAddress, DirectLoad, Origin, ResourceSpace,
+    buffer_operand, constant_offset, trace_pointer, trace_sources,
 };
 
 use crate::{inst, named, parse};
@@ -27,7 +27,10 @@ fn address_spaces_have_igcs_bits() {
     }
     for (number, buffer_type) in (0..).zip(BufferType::ALL) {
         assert_eq!(buffer_type as u32, number);
-        assert_eq!(BufferType::of_space(ResourceSpace::direct(buffer_type, 9).encode()), Some(buffer_type));
+        assert_eq!(
+            BufferType::of_space(ResourceSpace::direct(buffer_type, 9).encode()),
+            Some(buffer_type)
+        );
     }
     assert!([0, 4, 20, 0x12_0000, 0x1f_0001].iter().all(|&it| ResourceSpace::decode(it).is_none()));
 }
@@ -37,11 +40,16 @@ fn indirect_and_bindless_resources() {
     let module = parse("define void @f(i32 %index) { ret void }");
     let indirect = ResourceSpace::indexed(BufferType::Uav, named(&module, "index"), 7);
     assert_eq!((indirect.direct, indirect.encode()), (false, 0x22_0007));
-    assert_eq!(ResourceSpace::indexed(BufferType::Uav, module.i32().const_int(4), 7).encode(), 0x2_0004);
+    assert_eq!(
+        ResourceSpace::indexed(BufferType::Uav, module.i32().const_int(4), 7).encode(),
+        0x2_0004
+    );
     let bindless = indirect.to_bindless().unwrap();
     assert_eq!((bindless.encode(), bindless.to_bindless()), (0x26_0007, None));
     assert!(bindless.buffer_type.is_bindless() && !bindless.buffer_type.is_ssh_bindless());
-    assert!(BufferType::SshBindless.is_ssh_bindless() && !BufferType::BindlessSampler.is_bindless());
+    assert!(
+        BufferType::SshBindless.is_ssh_bindless() && !BufferType::BindlessSampler.is_bindless()
+    );
     assert_eq!(BufferType::RenderTarget.default_access(), AccessType::Write);
 }
 
@@ -73,7 +81,10 @@ fn pointers_are_traced_through_casts_selects_and_loops() {
     assert_eq!(trace_sources(value("either")), Some(vec![value("p"), value("q")]));
     assert_eq!((trace_pointer(value("either")), trace_sources(value("maybe"))), (None, None));
     let binding = Binding::of(trace_pointer(value("bound")).unwrap()).unwrap();
-    assert_eq!((binding.buffer_type, binding.id, binding.access), (BufferType::Uav, 1, AccessType::ReadWrite));
+    assert_eq!(
+        (binding.buffer_type, binding.id, binding.access),
+        (BufferType::Uav, 1, AccessType::ReadWrite)
+    );
     assert_eq!(buffer_operand(inst(&module, "loaded")), Some(value("p")));
 }
 
@@ -109,11 +120,20 @@ fn constant_buffers_and_their_addresses() {
     assert_eq!((address("varying", &[]), address("writable", &[])), (None, None));
     assert_eq!((address("pushed", &[]), address("pushed", &[24])), (None, Some((6, 20, 2))));
     assert_eq!(address("raw", &[]), Some((5, 12, 4)));
-    assert_eq!(Origin::of(named(&module, "field")), Some((Origin::Register(6), named(&module, "address"))));
-    assert!(Binding::of(named(&module, "handle")).is_some_and(|it| it.needs_offset && it.access == AccessType::Read));
+    assert_eq!(
+        Origin::of(named(&module, "field")),
+        Some((Origin::Register(6), named(&module, "address")))
+    );
+    assert!(
+        Binding::of(named(&module, "handle"))
+            .is_some_and(|it| it.needs_offset && it.access == AccessType::Read)
+    );
     assert_eq!(constant_offset(named(&module, "field"), None), None);
 
     let loads = ["varying", "writable", "invariant"].map(|name| inst(&module, name));
     assert_eq!(loads.map(|it| DirectLoad::read_only(it).is_some()), [true, false, true]);
-    assert_eq!(loads.map(|it| DirectLoad::of_constant_buffer(it).map(|it| it.space.id)), [Some(3), None, None]);
+    assert_eq!(
+        loads.map(|it| DirectLoad::of_constant_buffer(it).map(|it| it.space.id)),
+        [Some(3), None, None]
+    );
 }

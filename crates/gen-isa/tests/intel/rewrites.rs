@@ -27,15 +27,23 @@ fn kernel(body: &str, declarations: &str) -> Module {
 
 fn define_intrinsics(module: &Module) {
     for function in module.functions() {
-        let Some(call) = function.callers().first().copied().and_then(Intrinsic::of) else { continue };
-        let (b, x, result) = (Builder::at_end(function.append_block("entry")), function.params(), function.result_type());
+        let Some(call) = function.callers().first().copied().and_then(Intrinsic::of) else {
+            continue;
+        };
+        let (b, x, result) = (
+            Builder::at_end(function.append_block("entry")),
+            function.params(),
+            function.result_type(),
+        );
         let high = |op| {
             let [x, y] = [x[0], x[1]].map(|it| b.cast(op, it, module.i64()));
             b.trunc(b.lshr(b.mul(x, y), 32), result)
         };
         let relaxed = Atomic { ordering: Ordering::Relaxed, scope: Scope::Device };
         match call.name() {
-            "ldraw.indexed" | "ldrawvector.indexed" => b.ret(b.load(result, b.offset_ptr(x[0], x[1]))),
+            "ldraw.indexed" | "ldrawvector.indexed" => {
+                b.ret(b.load(result, b.offset_ptr(x[0], x[1])))
+            }
             "storeraw.indexed" | "storerawvector.indexed" => {
                 b.store(b.offset_ptr(x[0], x[1]), x[2]);
                 b.ret_void();
@@ -55,7 +63,8 @@ fn define_intrinsics(module: &Module) {
 fn results(module: &Module) -> Vec<u32> {
     let module = module.try_clone().unwrap();
     define_intrinsics(&module);
-    let compiled = Sim::new().compile(&Kernel::new(module).unwrap(), &CompileOptions::default()).unwrap();
+    let compiled =
+        Sim::new().compile(&Kernel::new(module).unwrap(), &CompileOptions::default()).unwrap();
     let mut words: Vec<_> = (1..=128u32).map(|i| i.wrapping_mul(0x9e37_79b9)).collect();
     compiled.launch(&8.into(), args![&mut words]).unwrap().wait().unwrap();
     words
@@ -106,12 +115,17 @@ fn cloned_accesses_and_retyped_pointers() {
     let text = keeps_results(&module, || {
         for access in module.kernel().unwrap().insts() {
             let Some(pointer) = gen_isa::buffer_operand(access) else { continue };
-            let generic = Builder::before(access).cast(CastOp::AddrSpaceCast, pointer, module.ptr_in(4u32));
+            let generic =
+                Builder::before(access).cast(CastOp::AddrSpaceCast, pointer, module.ptr_in(4u32));
             let copy = clone_access(access, generic, None).unwrap();
             if copy.ty().is_void() { access.erase() } else { access.replace_with(copy) }
         }
     });
-    assert!(text.contains("load volatile i16, ptr addrspace(4)") && text.contains("align 8, !nontemporal"), "{text}");
+    assert!(
+        text.contains("load volatile i16, ptr addrspace(4)")
+            && text.contains("align 8, !nontemporal"),
+        "{text}"
+    );
 
     let (b, surface) = (Builder::before(inst(&module, "at")), module.ptr_in(131_072u32));
     let offset = b.cast(CastOp::IntToPtr, module.i32().const_int(48), module.ptr_in(65_536u32));
@@ -146,11 +160,21 @@ fn an_address_space_changes_through_loops_selects_and_intrinsics() {
         "declare i32 @llvm.genx.GenISA.intatomicrawA64.i32.p4i32.p4i32(ptr addrspace(4), ptr addrspace(4), i32, i32)",
     );
     let text = keeps_results(&module, || {
-        rewrite::change_address_space(module.kernel().unwrap(), named(&module, "any"), named(&module, "own"));
+        rewrite::change_address_space(
+            module.kernel().unwrap(),
+            named(&module, "any"),
+            named(&module, "own"),
+        );
     });
     assert!(text.contains("call i32 @llvm.genx.GenISA.intatomicrawA64.i32.p1.p1("), "{text}");
-    assert!(text.contains("load i32, ptr addrspace(4) %mixed") && !text.contains("%same"), "{text}");
-    assert!(!text.lines().any(|line| line.contains("store") && line.contains("addrspace(4)")), "{text}");
+    assert!(
+        text.contains("load i32, ptr addrspace(4) %mixed") && !text.contains("%same"),
+        "{text}"
+    );
+    assert!(
+        !text.lines().any(|line| line.contains("store") && line.contains("addrspace(4)")),
+        "{text}"
+    );
 }
 
 #[test]
@@ -170,12 +194,20 @@ fn an_atomic_on_local_memory_takes_the_narrow_form() {
         let atomic = Intrinsic::of(inst(&module, "old")).unwrap();
         rewrite::change_pointer(atomic, named(&module, "any"), named(&module, "slot")).unwrap();
     });
-    assert!(text.contains("GenISA.intatomicraw.i32.p3.i32(ptr addrspace(3) %slot, i32 %"), "{text}");
+    assert!(
+        text.contains("GenISA.intatomicraw.i32.p3.i32(ptr addrspace(3) %slot, i32 %"),
+        "{text}"
+    );
 }
 
 #[test]
 fn high_products() {
-    for (bits, extend, sign) in [(32, "sext", Sign::Signed), (32, "zext", Sign::Unsigned), (64, "sext", Sign::Signed), (64, "zext", Sign::Unsigned)] {
+    for (bits, extend, sign) in [
+        (32, "sext", Sign::Signed),
+        (32, "zext", Sign::Unsigned),
+        (64, "sext", Sign::Signed),
+        (64, "zext", Sign::Unsigned),
+    ] {
         let body = format!(
             "%x = load i{bits}, ptr addrspace(1) %own
             %at = getelementptr i8, ptr addrspace(1) %own, i64 24
@@ -207,11 +239,16 @@ fn aggregates_and_vectors_come_apart() {
         let store = inst(&module, "to").next().unwrap();
         let (b, record) = (Builder::before(store), named(&module, "record"));
         let places = b.flatten_addresses(record.ty(), named(&module, "to"));
-        places.into_iter().zip(b.flatten(record)).for_each(|((place, _), part)| b.store(place, part));
+        places
+            .into_iter()
+            .zip(b.flatten(record))
+            .for_each(|((place, _), part)| b.store(place, part));
         store.erase();
     });
     let module = kernel(COPY, "");
-    let text = keeps_results(&module, || scalarize(module.kernel().unwrap(), "sim", &|_, _, _| None).unwrap());
+    let text = keeps_results(&module, || {
+        scalarize(module.kernel().unwrap(), "sim", &|_, _, _| None).unwrap()
+    });
     assert!(!text.contains("<2 x"), "{text}");
 }
 
@@ -221,7 +258,9 @@ fn a_payload_of_floats_has_the_same_bits() {
     keeps_results(&module, || {
         let store = inst(&module, "to").next().unwrap();
         let b = Builder::before(store);
-        for (index, float) in rewrite::to_floats(&b, named(&module, "record")).unwrap().into_iter().enumerate() {
+        for (index, float) in
+            rewrite::to_floats(&b, named(&module, "record")).unwrap().into_iter().enumerate()
+        {
             b.store(b.element_ptr(module.f32(), named(&module, "to"), index), float);
         }
         store.erase();
@@ -244,7 +283,10 @@ fn a_local_id_is_read_as_16_bits() {
             rewrite::narrow_system_value(Intrinsic::of(inst(&module, name)).unwrap());
         }
     });
-    assert!(text.contains("SystemValue.i16(i32 17)") && text.contains("SystemValue.f32(i32 0)"), "{text}");
+    assert!(
+        text.contains("SystemValue.i16(i32 17)") && text.contains("SystemValue.f32(i32 0)"),
+        "{text}"
+    );
 }
 
 #[test]
@@ -273,7 +315,10 @@ fn a_load_moves_up_but_never_past_a_store_to_its_buffer() {
 
 #[test]
 fn the_used_list_grows_without_repeats() {
-    let mut module = kernel(COPY, "@a = internal addrspace(2) constant i8 1\n@0 = internal addrspace(2) constant i8 2");
+    let mut module = kernel(
+        COPY,
+        "@a = internal addrspace(2) constant i8 1\n@0 = internal addrspace(2) constant i8 2",
+    );
     let (before, [a, unnamed]) = (results(&module), [0, 1].map(|at| *module.globals()[at]));
     module.append_to_used(&[a]);
     module.append_to_used(&[unnamed, a]);

@@ -109,12 +109,14 @@ impl Physical {
         info.features.f64 = has("cl_khr_fp64");
         info.features.host_memory = false;
 
+        let is_intels_cpu_runtime = has("cl_intel_exec_by_local_thread");
         let features = [
-            (has("cl_khr_fp16"), ",-f16"),
             (info.features.f64, ",-f64"),
             (sub_groups, ",-subgroups"),
+            (!is_intels_cpu_runtime, ",-fneg"),
         ];
         let lacks: String = features.iter().filter(|it| !it.0).map(|it| it.1).collect();
-        (info, format!("spirv{lacks}"))
+        let f16 = if has("cl_khr_fp16") { ",+f16" } else { "" };
+        (info, format!("spirv{f16}{lacks}"))
     }
 }

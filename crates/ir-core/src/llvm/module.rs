@@ -81,7 +81,9 @@ impl Module {
         // The verifier accepts these, and code generators treat them as ordinary calls.
         // Julia's and Intel's compilers have some of their own, which they lower themselves.
         let is_foreign = |name: &str| {
-            name.starts_with("llvm.julia.") || name.starts_with("llvm.intel.subscript")
+            ["llvm.julia.", "llvm.intel.subscript", "llvm.genx."]
+                .iter()
+                .any(|it| name.starts_with(it))
         };
         let unknown = |f: &Function<'_>| {
             !f.is_intrinsic() && f.name().starts_with("llvm.") && !is_foreign(&f.name())
