@@ -120,6 +120,24 @@ fn tables_of_pointers() {
     assert_agrees(&with_own_words(declarations, "p[1] = *rows[x % 3];"), &CHIPS[..1]);
 }
 
+/// LLVM's loop vectorizer makes this intrinsic of a loop that ends early.
+#[test]
+fn the_first_set_lane_is_found() {
+    let text = "define spir_kernel void @k(ptr addrspace(1) %p) {
+        %x = call i64 @ks.local_id.x()
+        %at = getelementptr i32, ptr addrspace(1) %p, i64 %x
+        %low = trunc i64 %x to i4
+        %lanes = bitcast i4 %low to <4 x i1>
+        %first = call i32 @llvm.experimental.cttz.elts(<4 x i1> %lanes, i1 false)
+        store i32 %first, ptr addrspace(1) %at
+        ret void
+    }
+    declare i64 @ks.local_id.x()";
+    let (kernel, mut got) = (Kernel::new(Module::parse("k.ll", text).unwrap()).unwrap(), [9; 16]);
+    interpret("sim:amdgpu", 32, &kernel, NdRange::from(16), args![&mut got]);
+    assert_eq!(got, std::array::from_fn(|x| (x | 16).trailing_zeros()));
+}
+
 #[test]
 fn the_device_has_its_chips_wave_sizes() {
     let sizes = |name| Device::open(name).unwrap().info().limits.sub_group_sizes.clone();

@@ -102,6 +102,20 @@ impl<'m> Decoder<'m> {
         Ok(())
     }
 
+    /// `llvm.experimental.cttz.elts`: how many lanes come before the first that is not zero.
+    pub(crate) fn count_first_zeros(&mut self, call: Inst<'m>) -> Result<()> {
+        let ([vector], dst) = (self.args(call)?, self.reg(*call)?);
+        let (first, zero) = (self.reg(vector)?, self.number(0));
+        let result = self.lane(dst, call.ty(), 0)?;
+        self.copy(dst, zero, call.ty());
+        for at in (0..vector.ty().lanes()).rev() {
+            let function: LaneFn = |x| if x.unsigned(1) == 0 { x.unsigned(0) + 1 } else { 0 };
+            let args = vec![result, self.lane(first, vector.ty(), at)?];
+            self.emit(Instr::Apply(Application { function, result, args }.into()));
+        }
+        Ok(())
+    }
+
     /// Fills a call's result with lanes of its arguments. For each of the result's lanes, `pick`
     /// gives the position of an argument and one of its lanes.
     pub(crate) fn rearrange(

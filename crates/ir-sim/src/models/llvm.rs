@@ -160,6 +160,7 @@ const EXPANDED: &[(&[&str], Model)] = &[
     (&["memset", "memset.inline"], Model::Expand(|d, call| d.fill_memory(call))),
     (&["masked.load", "masked.gather"], Model::Expand(|d, call| d.masked_load(call))),
     (&["masked.store", "masked.scatter"], Model::Expand(|d, call| d.masked_store(call))),
+    (&["experimental.cttz.elts"], Model::Expand(|d, call| d.count_first_zeros(call))),
     (&["lifetime.start", "lifetime.end"], Model::Expand(|d, call| d.forget(d.args::<1>(call)?[0]))),
     (
         &["trap", "debugtrap", "ubsantrap"],
