@@ -117,15 +117,29 @@ fn values_outlive_a_loop_that_lanes_leave_at_different_times() {
 }
 
 #[test]
+fn only_work_items_count_a_loop_with_a_barrier() {
+    let source = "kernel void k(global uint *xs) {
+        uint x = xs[get_global_id(0)];
+        for (uint round = xs[15] ? 3 : 0; round < 5; round++) {
+            barrier(CLK_GLOBAL_MEM_FENCE);
+            x = x * 3 + xs[10 + round];
+        }
+        xs[get_global_id(0)] = x;
+    }";
+    agrees_with_sim(&device(driver()), source, NdRange::from(10).with_local([10]), 16);
+}
+
+#[test]
 fn zeros_keep_their_signs() {
     let source = "kernel void k(global uint *xs) {
-        xs += 3 * get_global_id(0);
+        xs += 4 * get_global_id(0);
         float x = (int)xs[0] >> 29;
         xs[0] = as_uint(x * 0.0f);
-        xs[1] = as_uint(-x + 0.0f);
+        xs[1] = as_uint(-x + 0.0f) ^ as_uint(x * get_local_id(1)) >> 1;
         xs[2] = as_uint(pow(x, (float)(xs[2] >> 31)));
+        xs[3] = as_uint(fmin(0.0f / x, 1.0f));
     }";
-    agrees_with_sim(&device(driver()), source, 32.into(), 96);
+    agrees_with_sim(&device(driver()), source, 32.into(), 128);
 }
 
 #[test]

@@ -24,6 +24,7 @@ use ir_core::kernel::Group;
 use ir_core::{Block, Builder, Error, Function, Inst, InstKind, Module, Op, Result, Value};
 
 use super::Context;
+use crate::target::Vk;
 
 /// SPIR-V's limit is 1023, and each level takes some stack here and in drivers.
 const MAX_DEPTH: usize = 500;
@@ -133,14 +134,8 @@ fn rebuild(kernel: Function<'_>, is_old_lavapipe: bool) -> Result<()> {
     let next = b.alloca(kernel.module().i32());
     cfg.blocks().iter().filter_map(|block| block.terminator()).for_each(Inst::erase);
     b.move_to_end(cfg.blocks()[0]);
-    let layout = Layout {
-        b,
-        nodes,
-        next,
-        max_depth,
-        ends_loops_idle: is_old_lavapipe,
-        is_too_deep: false.into(),
-    };
+    let is_work_item = is_old_lavapipe.then(|| is_within_row(&b, kernel));
+    let layout = Layout { b, nodes, next, max_depth, is_work_item, is_too_deep: false.into() };
     layout.sequence(0, false, 0);
     layout.b.ret_void();
     if layout.is_too_deep.get() {
@@ -149,6 +144,13 @@ fn rebuild(kernel: Function<'_>, is_old_lavapipe: bool) -> Result<()> {
         return Err(Error::unsupported(construct, kernel.source_loc()));
     }
     Ok(())
+}
+
+fn is_within_row<'m>(b: &Builder<'m>, kernel: Function<'m>) -> Value<'m> {
+    let in_one_row = kernel.insts().into_iter().any(|inst| Vk::of(inst) == Some(Vk::LocalIndex));
+    let size = |axis| Vk::LocalSize.ask(b, &[axis]);
+    let row = if in_one_row { b.mul(b.mul(size(0), size(1)), size(2)) } else { size(0) };
+    b.ult(Vk::LocalId.ask(b, &[0]), row)
 }
 
 /// A block, and the blocks that it dominates by where they go. Each list is in flow order.
@@ -193,9 +195,11 @@ struct Layout<'m> {
     /// The variable with the number of the block that is wanted.
     next: Value<'m>,
     max_depth: usize,
-    /// Whether each loop has a last round that does nothing. Mesa 22's lavapipe goes on computing
-    /// for lanes that have left a loop, so only what a phi holds survives there.
-    ends_loops_idle: bool,
+    /// For Mesa 22's lavapipe, whether the lane is a work-item. The lanes that fill up a short row
+    /// run loops too, and could wait at more barriers than their group. That driver also goes on
+    /// computing for lanes that have left a loop, so that only what a phi holds survives. Each loop
+    /// therefore has a last round that does nothing, which is the first for such a filler.
+    is_work_item: Option<Value<'m>>,
     is_too_deep: Cell<bool>,
 }
 
@@ -250,7 +254,8 @@ impl<'m> Layout<'m> {
         b.repeat(&[], |_| {
             // The loop's first and last blocks must have no other role.
             self.start_block("body");
-            let works = self.ends_loops_idle.then(|| self.wants(header));
+            let works =
+                self.is_work_item.map(|is_work_item| b.and(self.wants(header), is_work_item));
             match works {
                 Some(works) => b.when(works, || wanted = self.sequence(header, true, depth + 1)),
                 None => wanted = self.sequence(header, true, depth + 1),

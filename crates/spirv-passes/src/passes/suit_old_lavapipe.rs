@@ -1,7 +1,8 @@
 //! Avoids three faults of Mesa 22's lavapipe.
 //!
 //! It takes `x * 0` and `0 / x` to be 0, and `x + 0` to be `x`, whatever the module asks for, which
-//! loses NaNs and signs. So it must not see that an operand is zero.
+//! loses NaNs and signs. So it must not see that an operand is zero, be that a constant or an
+//! integer that it knows, such as the id in a group that is one wide.
 //!
 //! On a processor with AVX-512, its LLVM can miscompile `(a & mask) | (b & ~mask)`, as in
 //! `copysign`. So it must not see that the masks are opposites.
@@ -10,7 +11,7 @@
 //! may be in a loop. Its atomics are sequentially consistent anyway.
 
 use ir_core::analysis::{Cfg, Dominators, Loops};
-use ir_core::{BinaryOp, Builder, Inst, InstKind, Module, Result, Value};
+use ir_core::{BinaryOp, Builder, CastOp, Inst, InstKind, Module, Result, Value};
 
 use super::Context;
 use crate::target::opaque_zero;
@@ -24,6 +25,13 @@ pub(crate) fn run(module: &mut Module, _: &mut Context<'_>) -> Result<()> {
                 InstKind::Fence(_) if loops.around(number).next().is_some() => inst.erase(),
                 InstKind::Binary { op: BinaryOp::Or, lhs, rhs } => hide_mask(lhs, rhs),
                 InstKind::Binary { .. } => hide_zeros(inst),
+                InstKind::Cast { op: CastOp::SiToFp | CastOp::UiToFp, value, .. } => {
+                    let b = &Builder::before(inst);
+                    inst.replace_operand(
+                        value,
+                        b.xor(value, b.convert_unsigned(opaque_zero(b), value.ty())),
+                    );
+                }
                 _ if inst.intrinsic() == Some("llvm.fmuladd") => hide_zeros(inst),
                 _ => {}
             }

@@ -4,7 +4,7 @@
 //! so small that wrapping arithmetic of the float's own width gives it exactly. The remainder then
 //! says how far to move. This needs no fused multiply-add, which Vulkan does not promise.
 
-use ir_core::{Builder, Type, Value};
+use ir_core::{Builder, FloatPredicate, Type, Value};
 
 /// With `subnormals`, those are right wherever the device keeps them. Otherwise they count as zero.
 pub(super) fn divide<'m>(
@@ -37,14 +37,13 @@ pub(super) fn divide<'m>(
     }
     let finite = b.select(b.lt(exponent, 1 - f.bias), tiny, f.pack(quotient, exponent));
     let infinity = f.int.const_int((2 * i64::from(f.bias) + 1) << f.fraction_bits);
-    let size = b.select(b.gt(exponent, f.bias), infinity, finite);
+    let overflows = b.or(b.gt(exponent, f.bias), b.or(above.is_huge, below.is_zero));
+    let vanishes = b.or(above.is_zero, below.is_huge);
+    let size = b.select(vanishes, 0, b.select(overflows, infinity, finite));
     let signs = b.xor(b.bitcast(x, f.int), b.bitcast(y, f.int));
-    let ordinary = f.with_sign(size, signs);
-
-    // A large divisor leaves infinities and NaNs as they are, and makes a subnormal number zero.
-    let large = f.int.const_int((2 * i64::from(f.bias) - 1) << f.fraction_bits);
-    let special = b.div(x, b.select(below.is_ordinary, f.with_sign(large, b.bitcast(y, f.int)), y));
-    b.select(b.and(above.is_ordinary, below.is_ordinary), ordinary, special)
+    let alike = b.or(b.and(above.is_zero, below.is_zero), b.and(above.is_huge, below.is_huge));
+    let is_nan = b.or(b.fcmp(FloatPredicate::Uno, x, y), alike);
+    b.select(is_nan, f64::NAN, f.with_sign(size, signs))
 }
 
 /// `subnormals` is as for [`divide`].
@@ -64,8 +63,8 @@ pub(super) fn square_root<'m>(b: &Builder<'m>, x: Value<'m>, subnormals: bool) -
     let root = b.add(root, f.sign(b.gt(rest, root), b.le(rest, b.neg(root))));
 
     let ordinary = b.bitcast(f.pack(root, b.ashr(parts.exponent, 1)), f.ty);
-    let special = b.mul(x, 2f64.powi(1 - f.bias));
-    b.select(b.lt(x, 0.0), f64::NAN, b.select(parts.is_ordinary, ordinary, special))
+    let positive = b.select(b.lt(x, 0.0), f64::NAN, b.select(parts.is_huge, x, ordinary));
+    b.select(parts.is_zero, f.with_sign(f.int.zero(), b.bitcast(x, f.int)), positive)
 }
 
 /// `float` or `double`, with any number of lanes.
@@ -84,8 +83,10 @@ struct Format<'a, 'm> {
 struct Parts<'m> {
     significand: Value<'m>,
     exponent: Value<'m>,
-    /// Whether the other two mean anything: it is finite and does not count as zero.
-    is_ordinary: Value<'m>,
+    /// Whether it counts as zero instead.
+    is_zero: Value<'m>,
+    /// Whether it is an infinity or a NaN instead.
+    is_huge: Value<'m>,
 }
 
 impl<'a, 'm> Format<'a, 'm> {
@@ -111,7 +112,8 @@ impl<'a, 'm> Format<'a, 'm> {
         Parts {
             significand: b.or(b.and(b.bitcast(x, self.int), one - 1), one),
             exponent: b.sub(field, bias),
-            is_ordinary: b.ult(b.sub(field, 1), 2 * self.bias),
+            is_zero: b.eq(field, 0),
+            is_huge: b.eq(field, 2 * self.bias + 1),
         }
     }
 

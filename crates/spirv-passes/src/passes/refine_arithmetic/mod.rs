@@ -33,7 +33,8 @@ pub(crate) fn run(module: &mut Module, context: &mut Context<'_>) -> Result<()> 
         let subnormals = !is_single || options.features.subnormals;
         let (b, is_loose) = (&Builder::before(inst), is_single && allowed_ulps(inst) >= 2.5);
         match inst.kind() {
-            InstKind::Binary { op: BinaryOp::FDiv, lhs, rhs } if !is_loose => {
+            // Lavapipe takes 0 / x to be 0.
+            InstKind::Binary { op: BinaryOp::FDiv, lhs, rhs } if !is_loose || lhs.is_zero() => {
                 inst.replace_with(exact::divide(b, lhs, rhs, subnormals));
             }
             InstKind::Binary { op: BinaryOp::FDiv, lhs, rhs } => {
