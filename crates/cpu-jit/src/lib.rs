@@ -15,7 +15,7 @@ mod loader;
 pub mod pipeline;
 mod warm_up;
 
-pub use debug::{Frame, Profiler, locate, report_faults};
+pub use debug::{Frame, Profiler, locate, report_faults, report_foreign_faults};
 pub use device::{Cpu, CpuKernel};
 pub use engine::{
     AbiKind, AbiType, Code, Engine, EngineOptions, FnSignature, HostFunction, JitFunction,

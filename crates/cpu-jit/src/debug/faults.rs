@@ -26,6 +26,7 @@ const STACK_REACH: usize = 8192;
 const WRITE_BIT: usize = 2;
 
 static REPORTER: OnceLock<Reporter> = OnceLock::new();
+static HAS_FOREIGN_CODE: AtomicBool = AtomicBool::new(false);
 static PRINTED: AtomicBool = AtomicBool::new(false);
 
 struct Reporter {
@@ -89,13 +90,22 @@ pub fn report_faults(advice: &str) -> Result<()> {
     Ok(())
 }
 
+/// Like [`report_faults`], for kernels that another runtime has loaded into this process, such as
+/// OpenCL on a CPU. Their crashes have no source line.
+pub fn report_foreign_faults(advice: &str) -> Result<()> {
+    HAS_FOREIGN_CODE.store(true, Ordering::Relaxed);
+    report_faults(advice)
+}
+
 extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     let Some(reporter) = REPORTER.get() else { return };
     // SAFETY: the kernel passes live structs of these types. The top of the stack is read only if
     // the fault was elsewhere. Every call is safe in a signal.
     unsafe {
         let sent_by_another = (*info).si_code <= 0 && (*info).si_pid() != libc::getpid();
-        if sent_by_another || !crate::engine::any_code_was_loaded() {
+        let has_code =
+            crate::engine::any_code_was_loaded() || HAS_FOREIGN_CODE.load(Ordering::Relaxed);
+        if sent_by_another || !has_code {
             // This is no fault of compiled code, so it goes to whoever had the signal before. A
             // faulting instruction runs again by itself.
             let index = SIGNALS.iter().position(|&known| known == signal).unwrap_or(0);

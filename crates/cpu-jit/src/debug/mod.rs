@@ -9,7 +9,7 @@ mod perf;
 mod profiler;
 mod symbolizer;
 
-pub use faults::report_faults;
+pub use faults::{report_faults, report_foreign_faults};
 pub(crate) use gdb::DebuggerEntry;
 pub use profiler::Profiler;
 pub(crate) use symbolizer::Symbolizer;

@@ -114,7 +114,11 @@ impl Run {
             }
         }
 
-        kernelsmith::cpu::report_faults(WILD_ACCESS_ADVICE)?;
+        if device.info().name.starts_with("opencl") {
+            kernelsmith::cpu::report_foreign_faults(WILD_ACCESS_ADVICE)?;
+        } else {
+            kernelsmith::cpu::report_faults(WILD_ACCESS_ADVICE)?;
+        }
         let times = self.launch(&compiled, range, &arguments)?;
         self.collect(signature, &mut arguments, console, &mut outputs)?;
         outputs.commit()?;

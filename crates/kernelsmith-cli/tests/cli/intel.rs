@@ -1,5 +1,7 @@
 //! `build` and `inspect` for Intel GPUs.
 
+use std::io::Write;
+
 use kernelsmith::intel::Ocloc;
 use serde_json::{Value, json};
 
@@ -45,4 +47,14 @@ fn inspect_reads_a_dump() {
     let json = sandbox.succeeds("inspect dump.ll --kernel wipe --json");
     assert_eq!(serde_json::from_str::<Value>(&json).unwrap()[0]["resources"][0]["binding"], 0);
     sandbox.refuses("inspect dump.ll --kernel other", &["`other`", "scale, wipe"]);
+}
+
+#[test]
+fn a_wild_access_on_a_cpu_runtime_ends_in_a_message() {
+    if kernelsmith::Device::open("opencl").is_err() {
+        let note = "skipped: no OpenCL device; see `cargo xtask test intel`";
+        return writeln!(std::io::stderr(), "{note}").unwrap();
+    }
+    let sandbox = Sandbox::new("kernel void k(global int *x) { x[1L << 50] = 1; }");
+    sandbox.refuses("run k.cl --device opencl --global 1 --arg x=zeros:1", &[]);
 }
