@@ -3,13 +3,14 @@
 
 use ir_core::analysis::Cfg;
 use ir_core::kernel::{ImageOp, Texel};
-use ir_core::{CastOp, Inst, InstKind, Op, RmwOp, Value};
+use ir_core::{BinaryOp, CastOp, Inst, InstKind, Op, RmwOp, Value};
 use rustc_hash::FxHashSet;
 
 use super::memory::{
     is_bulk, is_temporary, passed_type, read_pointer, reads_integer_field, roots, written_pointer,
 };
 use super::shadows::Shadows;
+use super::sharing::is_take;
 use super::{Direction, images, refusal};
 use crate::rules::Formula;
 use crate::{ErrorKind, Result};
@@ -70,6 +71,21 @@ impl<'m> Activity<'m> {
         self.is_active(value) || self.disguises.contains(&value)
     }
 
+    /// Whether the integer `value` is an active float's bits, at most added to.
+    fn follows_bits(&self, value: Value<'m>, depth: u32) -> bool {
+        use BinaryOp::{Add, Sub};
+        match value.operation().filter(|_| depth < 4) {
+            Some(InstKind::Cast { op: CastOp::BitCast, value, .. }) => self.is_active(value),
+            Some(InstKind::Cast { op: CastOp::SExt | CastOp::ZExt, value, .. }) => {
+                self.follows_bits(value, depth + 1)
+            }
+            Some(InstKind::Binary { op: Add | Sub, lhs, rhs }) => {
+                self.follows_bits(lhs, depth + 1) || self.follows_bits(rhs, depth + 1)
+            }
+            _ => false,
+        }
+    }
+
     fn visit(&mut self, inst: Inst<'m>) -> Result<()> {
         let (written, read) = (written_pointer(inst), read_pointer(inst));
         for pointer in written.into_iter().chain(read) {
@@ -100,6 +116,10 @@ impl<'m> Activity<'m> {
             self.disguises.extend(roots(pointer));
         }
         let is_linear = match inst.kind() {
+            _ if is_take(inst) => {
+                self.values.extend(self.has_shadow(pointer).then_some(*inst));
+                true
+            }
             InstKind::AtomicRmw { op, .. } => {
                 matches!(op, RmwOp::FAdd | RmwOp::FSub) && !inst.is_used()
             }
@@ -136,6 +156,12 @@ impl<'m> Activity<'m> {
                 false,
             ),
             InstKind::FCmp { .. } | InstKind::ICmp { .. } => (false, false),
+            // As in a quick logarithm. A hash of the bits is another matter, and has no slope.
+            InstKind::Cast { op: CastOp::SiToFp | CastOp::UiToFp, value, .. }
+                if self.follows_bits(value, 0) =>
+            {
+                (false, true)
+            }
             InstKind::Cast {
                 op: CastOp::FpToSi | CastOp::FpToUi | CastOp::SiToFp | CastOp::UiToFp,
                 ..

@@ -9,6 +9,7 @@ use ir_core::{BinaryOp, Inst, InstKind, Op, RmwOp, Value};
 
 use super::collectives;
 use super::dropped::is_sink;
+use super::sharing::{Writers, take};
 use super::sweep::{Pass, Sweep, Variable};
 
 impl<'m> Sweep<'_, 'm> {
@@ -123,16 +124,26 @@ impl<'m> Sweep<'_, 'm> {
                 if let Some(old) = plan.undone.get(&inst) {
                     return b.store_with(ptr, self.value(**old), access);
                 }
-                let mut take = || {
-                    if !value.is_constant() {
-                        self.add(value, b.load_with(value.ty(), ptr, access), surely);
-                    }
-                    b.store_with(ptr, value.ty().zero(), access);
-                };
-                match plan.shared.get(&inst) {
-                    Some(writers) => b.when(writers.is_first(b), take),
-                    None => take(),
+                let (ty, writers) = (value.ty(), plan.shared.get(&inst));
+                let can_exchange =
+                    !value.is_constant() && ty.size() >= 4 && u64::from(access.align) >= ty.size();
+                if can_exchange && matches!(writers, Some(Writers::Unknown)) {
+                    return self.add(value, take(b, ptr, ty.zero()), surely);
                 }
+                let mut pass_on = || {
+                    if !value.is_constant() {
+                        self.add(value, b.load_with(ty, ptr, access), surely);
+                    }
+                    b.store_with(ptr, ty.zero(), access);
+                };
+                match writers {
+                    Some(Writers::All(ids)) => b.when(ids.is_first(b), pass_on),
+                    _ => pass_on(),
+                }
+            }
+            InstKind::AtomicRmw { op: RmwOp::Exchange, ptr, .. } => {
+                let (ptr, adjoint) = (self.value(ptr), self.get(Variable::Adjoint(inst)));
+                b.store(ptr, adjoint);
             }
             InstKind::AtomicRmw { op, ptr, value, .. } => {
                 let adjoint = b.load(value.ty(), self.value(ptr));

@@ -2,10 +2,9 @@
 //! be right, and then that [adjoint](super::adjoints).
 
 use ir_core::abi::{FaultKind, FaultSite};
-use ir_core::kernel::{Effects, Group, WorkItem};
+use ir_core::kernel::{Effects, Group};
 use ir_core::{
-    AddressSpace, Atomic, Axis, Builder, Inst, InstKind, Op, Ordering, RmwOp, Scope, SourceLoc,
-    Value,
+    AddressSpace, Atomic, Builder, Inst, InstKind, Op, Ordering, RmwOp, Scope, SourceLoc, Value,
 };
 use rustc_hash::FxHashSet;
 
@@ -61,8 +60,7 @@ fn clear_own_shadows<'m>(b: &Builder<'m>, linear: &[Inst<'m>]) {
             let has_halves = linear.iter().any(|inst| inst.ty() == module.f16());
             let word = if has_halves { module.i16() } else { module.i32() };
             let words = b.trunc(b.udiv(bytes, word.size()), module.i32());
-            let sizes = Axis::ALL.map(|axis| b.op(Op::WorkItem(WorkItem::LocalSize, axis), &[]));
-            let items = b.trunc(b.mul(b.mul(sizes[0], sizes[1]), sizes[2]), module.i32());
+            let items = collectives::group_items(b);
             let own = collectives::linear_id(b, Group::Work);
             b.repeat(&[module.i32().zero()], |first| {
                 let (index, next) = (b.add(first[0], own), b.add(first[0], items));

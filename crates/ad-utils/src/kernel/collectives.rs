@@ -39,7 +39,7 @@ pub(super) fn tangent<'m>(
             let source = b.select(exists, source, id);
             let fetched = match group {
                 Group::Sub => b.op(Op::Shuffle, &[tangent, source]),
-                Group::Work => fetch(b, tangent, source, accesses),
+                Group::Work => fetch(b, "scan", tangent, source, accesses),
             };
             return Some(b.select(exists, fetched, zero));
         }
@@ -92,16 +92,17 @@ fn combining(op: Op, how: Combine) -> Op {
     }
 }
 
-/// A shuffle across the work-group: the `value` of the work-item `source`.
+/// A shuffle across the work-group: the `value` of the work-item `source`, by way of a local `array`.
 fn fetch<'m>(
     b: &Builder<'m>,
+    array: &str,
     value: Value<'m>,
     source: Value<'m>,
     accesses: &mut Vec<Inst<'m>>,
 ) -> Value<'m> {
     let (module, ty) = (b.module(), value.ty());
     // Named after the kernel, so that a derivative's own array is not taken for its shadow.
-    let name = format!("{}.scan.f{}", b.function().name(), ty.scalar_bits());
+    let name = format!("{}.{array}.f{}", b.function().name(), ty.scalar_bits());
     let array = module.global(&name).unwrap_or_else(|| {
         let size = signature_of(b.function()).ok().and_then(|it| it.required_group_size);
         let items = size.map_or(MAX_GROUP_ITEMS, |size| size.map(u64::from).iter().product());
@@ -127,27 +128,37 @@ pub(super) fn transpose<'m>(
 ) -> Value<'m> {
     let (add, zero) = (Combine::Add, adjoint.ty().zero());
     let total = |group, value| b.op(Op::Reduce(group, add), &[value]);
+    // Gives each lane the sum of the adjoints for which `counts` holds of that lane's number.
+    let collect = |counts: &dyn Fn(Value<'m>, Value<'m>) -> Value<'m>| {
+        let (own, size) =
+            (linear_id(b, Group::Sub), b.op(Op::SubGroup(SubGroupQuery::MaxSize), &[]));
+        b.repeat(&[own.ty().zero(), zero], |state| {
+            let (lane, next) = (state[0], b.add(state[0], 1));
+            let sum = total(Group::Sub, b.select(counts(own, lane), adjoint, zero));
+            (b.ult(next, size), vec![next, b.select(b.eq(own, lane), sum, state[1])])
+        })[1]
+    };
+    // A scan's is a scan from the other end. The total less a scan would lose the small sums.
     match (op, second) {
-        (Op::ScanInclusive(group, _), _) => {
-            b.sub(total(group, adjoint), b.op(Op::ScanExclusive(group, add), &[adjoint]))
-        }
-        (Op::ScanExclusive(group, _), _) => {
-            b.sub(total(group, adjoint), b.op(Op::ScanInclusive(group, add), &[adjoint]))
+        (Op::ScanInclusive(Group::Sub, _), _) => collect(&|own, lane| b.uge(own, lane)),
+        (Op::ScanExclusive(Group::Sub, _), _) => collect(&|own, lane| b.ugt(own, lane)),
+        (Op::ScanInclusive(..) | Op::ScanExclusive(..), _) => {
+            let opposite = b.sub(b.sub(group_items(b), 1), linear_id(b, Group::Work));
+            let mirror = |value| fetch(b, "mirror", value, opposite, &mut Vec::new());
+            mirror(b.op(op, &[mirror(adjoint)]))
         }
         (Op::Broadcast(group), Some(from)) => {
             b.select(b.eq(linear_id(b, group), from), total(group, adjoint), zero)
         }
-        (Op::Shuffle, Some(from)) => {
-            let (own, size) =
-                (linear_id(b, Group::Sub), b.op(Op::SubGroup(SubGroupQuery::MaxSize), &[]));
-            b.repeat(&[own.ty().zero(), zero], |state| {
-                let (lane, next) = (state[0], b.add(state[0], 1));
-                let asked = total(Group::Sub, b.select(b.eq(from, lane), adjoint, zero));
-                (b.ult(next, size), vec![next, b.select(b.eq(own, lane), asked, state[1])])
-            })[1]
-        }
+        (Op::Shuffle, Some(from)) => collect(&|_, lane| b.eq(from, lane)),
         _ => b.op(op, &Vec::from_iter([adjoint].into_iter().chain(second))),
     }
+}
+
+/// The number of work-items in the work-group, as an `i32`.
+pub(super) fn group_items<'m>(b: &Builder<'m>) -> Value<'m> {
+    let [x, y, z] = Axis::ALL.map(|axis| b.op(Op::WorkItem(WorkItem::LocalSize, axis), &[]));
+    b.trunc(b.mul(b.mul(x, y), z), b.module().i32())
 }
 
 /// The work-item's place in its group, as an `i32`.

@@ -56,11 +56,17 @@ fn is_always_used<'m>(inst: Inst<'m>, flow: &Flow<'m>, droppable: &FxHashSet<Ins
         }
 }
 
-/// The linear values that go to a temporary array or to other work-items, where no flag can follow.
+/// The linear values that go to other work-items, or to memory that the kernel uses again, where no flag can follow.
 pub(super) fn handed_on<'m>(linear: &FxHashSet<Inst<'m>>) -> FxHashSet<Inst<'m>> {
     let hands_on = |inst: &Inst<'m>| match inst.kind() {
-        InstKind::Store { ptr, .. } => roots(ptr).into_iter().any(is_temporary),
-        _ => matches!(inst.op(), Some(Op::Broadcast(_) | Op::Shuffle | Op::ScanExclusive(..))),
+        InstKind::Store { ptr, .. } => {
+            let is_access = |user: &Inst<'m>| {
+                matches!(user.kind(), InstKind::Load { .. } | InstKind::Store { .. })
+            };
+            roots(ptr).into_iter().any(is_temporary)
+                || ptr.inst_users().iter().filter(|it| is_access(it)).count() > 1
+        }
+        _ => inst.op().is_some_and(|op| op != Op::Accumulate),
     };
     let (mut found, mut pending) =
         (FxHashSet::default(), Vec::from_iter(linear.iter().copied().filter(hands_on)));

@@ -12,6 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::activity::{Activity, formula};
 use super::memory::{add_local, is_bulk, is_in, passed_type, roots};
 use super::shadows::Shadows;
+use super::sharing::{is_take, take};
 use super::{Direction, collectives, images, refusal};
 use crate::rules::{Arithmetic, partial};
 use crate::{ErrorKind, Result, Sanitize};
@@ -77,6 +78,11 @@ impl<'m> Linearizer<'_, 'm> {
         let mut kind = inst.kind();
         let is_accumulation = inst.op() == Some(Op::Accumulate);
         match &mut kind {
+            InstKind::AtomicRmw { ptr, .. } if is_take(inst) && activity.has_shadow(*ptr) => {
+                let tangent = take(b, self.address(*ptr), inst.ty().zero());
+                self.tangents.insert(*inst, tangent);
+                self.sinks.extend(tangent.as_inst());
+            }
             InstKind::Store { ptr, value, .. } | InstKind::AtomicRmw { ptr, value, .. }
                 if activity.has_shadow(*ptr) =>
             {

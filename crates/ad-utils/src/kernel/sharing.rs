@@ -1,14 +1,19 @@
 //! Which work-items share an address in a shadow.
 //!
-//! Kernels often have a whole group store one value, as in `out[group] = tile[0]`. The adjoint of
-//! that element must be passed on once, so only the first of those work-items takes it.
+//! Kernels often have several work-items store one value, as in `out[group] = tile[0]` or after
+//! `i = min(i, n - 1)`. The adjoint of that element must be passed on once. Where the ids show who
+//! stores, the first of them takes it. Where they do not, whoever comes first exchanges it for zero.
 
 use ir_core::kernel::{Effects, SubGroupQuery, WorkItem};
-use ir_core::{AddressSpace, Axis, Builder, Inst, InstKind, Op, Value};
+use ir_core::{
+    AddressSpace, Atomic, Axis, BinaryOp, Builder, Inst, InstKind, Op, Ordering, RmwOp, Scope,
+    Value,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::flow::Flow;
+use super::flow::{Dependence, Flow};
 use super::memory::{is_in, reads_fixed_image, roots};
+use super::trips::Counter;
 
 /// The bits for a work-item's local ids, for its group's ids, and for its lane.
 const LOCAL: u8 = 0b111;
@@ -16,12 +21,38 @@ const GROUP: u8 = LOCAL << 3;
 const LANE: u8 = 1 << 6;
 const ALL: u8 = LOCAL | GROUP | LANE;
 
-/// The ids in which the work-items that make one and the same store can differ.
-#[derive(Clone, Copy)]
-pub(super) struct Writers(u8);
+/// Marks an exchange that [`take`] made.
+const TAKE: &str = "ks.take";
 
-impl Writers {
-    /// Emits whether the work-item is the first of them.
+/// The work-items that make one and the same store.
+#[derive(Clone, Copy)]
+pub(super) enum Writers {
+    /// All those that differ only in these ids.
+    All(Ids),
+    Unknown,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Ids(u8);
+
+/// Emits what gives the float at `pointer` to one of the work-items that ask, and leaves zero.
+pub(super) fn take<'m>(b: &Builder<'m>, pointer: Value<'m>, zero: Value<'m>) -> Value<'m> {
+    let scope = if is_in(pointer, AddressSpace::Local) { Scope::WorkGroup } else { Scope::Device };
+    let old =
+        b.atomic_rmw(RmwOp::Exchange, pointer, zero, Atomic { ordering: Ordering::Relaxed, scope });
+    old.as_inst().inspect(|exchange| exchange.set_metadata(TAKE, &[]));
+    old
+}
+
+/// Whether [`take`] made `inst`. Unlike other exchanges it has a derivative, since all who ask go on
+/// to compute the same function of what they get.
+pub(super) fn is_take(inst: Inst<'_>) -> bool {
+    matches!(inst.kind(), InstKind::AtomicRmw { op: RmwOp::Exchange, .. })
+        && inst.metadata(TAKE).is_some()
+}
+
+impl Ids {
+    /// Emits whether the work-item is the first of those that differ only in these.
     pub(super) fn is_first<'m>(self, b: &Builder<'m>) -> Value<'m> {
         let of_axis = |axis: Axis| {
             let ask = |query| b.op(Op::WorkItem(query, axis), &[]);
@@ -44,8 +75,7 @@ fn bits_of(axis: Axis) -> u8 {
     0b1001 << axis as u8
 }
 
-/// The stores that several work-items make to one address, since neither it nor the way there
-/// depends on all of their ids.
+/// The stores that several work-items may make to one address.
 pub(super) fn shared_stores<'m>(flow: &Flow<'m>) -> FxHashMap<Inst<'m>, Writers> {
     let (insts, ids) = (flow.insts_in(None), flow.depend(None, ids_of));
     // Along an axis that the kernel never asks about, the range is taken to have no extent.
@@ -53,14 +83,40 @@ pub(super) fn shared_stores<'m>(flow: &Flow<'m>) -> FxHashMap<Inst<'m>, Writers>
         Some(Op::WorkItem(_, axis)) => axes | bits_of(axis),
         _ => axes,
     });
+    let merged = flow.depend(None, |inst| u8::from(may_merge_ids(inst, &ids, flow)));
     let writers = |store: Inst<'m>| {
         let InstKind::Store { ptr, .. } = store.kind() else { return None };
-        let (objects, known) = (roots(ptr), ids.of(ptr) | ids.blocks[flow.number_of(store)]);
-        let apart = objects.into_iter().fold(known, |apart, object| apart | own_ids(object));
-        let lane = if apart & LOCAL != 0 { LANE } else { 0 };
-        Some((store, Writers((axes | lane) & !apart))).filter(|(_, writers)| writers.0 != 0)
+        let own = roots(ptr)
+            .into_iter()
+            .map(own_ids)
+            .reduce(|all, ids| all & ids)
+            .filter(|&it| it != ALL)?;
+        let apart = ids.of(ptr) | own;
+        let missing = (axes | if apart & LOCAL != 0 { LANE } else { 0 }) & !apart;
+        if merged.of(ptr) != 0 || missing & ids.blocks[flow.number_of(store)] != 0 {
+            return Some((store, Writers::Unknown));
+        }
+        (missing != 0).then_some((store, Writers::All(Ids(missing))))
     };
     insts.iter().copied().filter_map(writers).collect()
+}
+
+/// Whether `inst` may give two work-items one result, although its operands tell them apart.
+fn may_merge_ids<'m>(inst: Inst<'m>, ids: &Dependence<'m>, flow: &Flow<'m>) -> bool {
+    let keeps_apart = match inst.kind() {
+        InstKind::Binary { op: BinaryOp::Sub, lhs, rhs } => ids.of(lhs) & ids.of(rhs) == 0,
+        InstKind::Binary { op, .. } => matches!(op, BinaryOp::Add | BinaryOp::Mul | BinaryOp::Shl),
+        InstKind::Cast { value, .. } => !value.ty().is_float() && !value.ty().is_bool(),
+        InstKind::Gep { .. } | InstKind::Freeze { .. } => true,
+        InstKind::Phi { .. } => {
+            let id = flow.loops.headed_by(flow.number_of(inst));
+            id.is_some_and(|id| Counter::of(inst, id, flow).is_some())
+        }
+        // What a branch decides shows in the phis after it.
+        InstKind::ICmp { .. } | InstKind::Branch { .. } => true,
+        _ => matches!(inst.op(), Some(Op::WorkItem(..) | Op::SubGroup(_))),
+    };
+    !keeps_apart && ids.of(*inst) != 0
 }
 
 /// The ids that tell one instance of `object` from another.
@@ -68,6 +124,8 @@ fn own_ids(object: Value<'_>) -> u8 {
     match object {
         _ if is_in(object, AddressSpace::Local) => GROUP,
         _ if is_in(object, AddressSpace::Private) && object.as_global().is_none() => ALL,
+        // Each work-item has its own part of a tape.
+        _ if object.as_inst().and_then(Inst::op) == Some(Op::Scratch) => ALL,
         _ => 0,
     }
 }

@@ -181,6 +181,36 @@ fn the_threads_copies_of_a_large_shadow_add_up() {
 }
 
 #[test]
+fn a_store_by_unknown_work_items_has_second_derivatives() {
+    let primal = with_body("i = min(i, 17); y[i / 2 * 2] = sin(a * x[i / 2]);");
+    let gradient = kernel::reverse(&primal, &["x", "y"]).unwrap();
+    let (x, mut d_x, mut y, mut seed) = (ramp(24, 0.3), [0.0; 24], [0.0; 24], ramp(24, 1.1));
+    let args = args![&x[..], &mut d_x, 0.7, &mut y, &mut seed[..]];
+    let check = check_gradient(
+        &Device::open("sim").unwrap(),
+        &gradient,
+        groups(),
+        args,
+        &["x", "d_x", "d_y"],
+    );
+    let check = check.unwrap();
+    assert!(check.passes(), "{check}");
+}
+
+#[test]
+fn the_adjoint_of_a_scan_keeps_small_sums() {
+    for group in ["sub_group", "work_group"] {
+        let primal = with_body(&format!("y[i] = exp(-{group}_scan_inclusive_add(x[i]));"));
+        let gradient =
+            Device::open("sim").unwrap().compile(&kernel::reverse(&primal, &["x", "y"]).unwrap());
+        let (mut d_x, mut y, mut seed) = ([0.0; 2], [0.0; 2], [1.0; 2]);
+        let args = args![&[1.0, 99.0], &mut d_x, 0.0, &mut y, &mut seed];
+        gradient.unwrap().launch(NdRange::from(2).with_local([2]), args).unwrap().wait().unwrap();
+        assert_close(d_x[1], -(-100.0_f64).exp());
+    }
+}
+
+#[test]
 fn a_struct_that_is_passed_by_value_has_a_shadow() {
     let kernel = compile(
         "typedef struct { double scale, knots[3]; } Curve;
@@ -445,6 +475,7 @@ fn an_input_that_is_also_the_output_is_an_error() {
 fn what_would_be_silently_wrong_is_refused() {
     for (body, active, message) in [
         ("y[i] = as_double(as_long(x[i]) + 1);", &["x", "y"][..], "gets here as plain bits"),
+        ("y[i] = as_long(x[i]) * 1e-16;", &["x", "y"], "gets here as plain bits"),
         ("y[i] = x[i]; barrier(3); y[i] += y[0];", &["x"], "make `y` active too"),
         (
             "y[i] = atomic_fetch_add((volatile global atomic_double *)y, x[i]);",

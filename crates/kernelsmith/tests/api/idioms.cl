@@ -268,3 +268,19 @@ KERNEL(untaped_tiles_in_two_loops) {
     }
     y[i] = sum;
 }
+
+KERNEL(stores_by_work_items_that_ids_do_not_show) {
+    double sum = work_group_reduce_add(a * x[i] * x[i]);
+    if (sum > 0) y[get_group_id(0)] = log(sum);
+    if (i < 20) y[2 + i / get_local_size(0)] = sin(sum);
+    y[4 + i - me] = sum * sum;
+    int clamped = min(i, 3);
+    y[5 + clamped] = x[clamped] * x[clamped];
+}
+
+KERNEL(not_a_number_that_is_overwritten) {
+    y[i] = sqrt(x[i]) * a;
+    if (isnan(y[i])) y[i] = x[i];
+    double sum = work_group_reduce_add(sqrt(x[i] - 2));
+    y[i] += sum > 0 ? sum : 0;
+}
