@@ -130,6 +130,38 @@ fn only_work_items_count_a_loop_with_a_barrier() {
 }
 
 #[test]
+fn work_items_take_a_lock_in_turn() {
+    let source = "kernel void k(volatile global uint *xs) {
+        local uint lock;
+        if (get_local_id(0) == 0) lock = 0;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        for (bool done = false; !done;) {
+            if (atomic_cmpxchg(&lock, 0, 1) == 0) {
+                xs[0] += get_local_id(0);
+                atomic_xchg(&lock, 0);
+                done = true;
+            }
+        }
+    }";
+    let xs = run(&device(driver()), &kernel(source), NdRange::from(16).with_local([16]), 1);
+    assert_eq!(xs.unwrap(), [noise(1)[0] + 120]);
+}
+
+#[test]
+fn pointers_into_one_buffer_compare_by_their_places() {
+    let source = "kernel void k(global int *out, global int *a, global int *b) {
+        *out = (a == b) + 2 * (a + 100 == b) + 4 * (a < b && b < a + 200) + 8 * (a == out);
+    }";
+    let device = device(driver());
+    let compiled = device.compile(&kernel(source)).unwrap();
+    let [out, xs, ys] = [(); 3].map(|()| device.zeros::<i32>(200).unwrap());
+    for (b, right) in [(&xs, 1), (&xs.slice(100..).unwrap(), 6), (&ys, 0)] {
+        compiled.launch(1, args![&out, &xs, b]).unwrap().wait().unwrap();
+        assert_eq!(out.to_vec().unwrap()[0], right);
+    }
+}
+
+#[test]
 fn zeros_keep_their_signs() {
     let source = "kernel void k(global uint *xs) {
         xs += 4 * get_global_id(0);

@@ -248,6 +248,9 @@ pub enum Input {
     BufferOffset(u32),
     /// A `u32`: 1 if this parameter is a null pointer, and otherwise 0.
     IsNull(u32),
+    /// For comparing pointers, two `u32`s that are zero unless an earlier parameter is in the same
+    /// buffer: the first such position plus one, and how far after its bound range this one's starts.
+    SameBuffer(u32),
 }
 
 impl Block {

@@ -144,6 +144,8 @@ passes! {
     /// Compares signed integers as unsigned ones. It runs with [`Options::avoid_signed_compares`].
     #[doc(alias = "createSignedCompareFixupPass")]
     AvoidSignedCompares = avoid_signed_compares,
+    /// Keeps a critical section inside the loop that waits for its lock, where it cannot deadlock.
+    KeepLocksInLoops = keep_locks_in_loops,
     /// Finds out whether the driver cut a loop short. It runs for a device that can.
     WatchLoops = watch_loops,
     /// Rebuilds any control flow as nested selections and loops, with their blocks in order.

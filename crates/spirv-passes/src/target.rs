@@ -120,7 +120,7 @@ pub(crate) fn opaque_zero<'m>(b: &Builder<'m>) -> Value<'m> {
 
 type MakeInput = fn(u32) -> Input;
 
-const INPUTS: [(&str, MakeInput); 11] = [
+const INPUTS: [(&str, MakeInput); 12] = [
     ("region_offset", |_| Input::RegionOffset),
     ("region_group_offset", |_| Input::RegionGroupOffset),
     ("global_offset", |_| Input::GlobalOffset),
@@ -132,12 +132,16 @@ const INPUTS: [(&str, MakeInput); 11] = [
     ("argument", Input::Argument),
     ("buffer_offset", Input::BufferOffset),
     ("is_null", Input::IsNull),
+    ("same_buffer", Input::SameBuffer),
 ];
 
 /// The position of the parameter that `input` is about, unless it is about the range.
 pub(crate) fn param_of(input: Input) -> Option<u32> {
     match input {
-        Input::Argument(param) | Input::BufferOffset(param) | Input::IsNull(param) => Some(param),
+        Input::Argument(param)
+        | Input::BufferOffset(param)
+        | Input::IsNull(param)
+        | Input::SameBuffer(param) => Some(param),
         _ => None,
     }
 }

@@ -76,6 +76,7 @@ impl<'a> Bindings<'a> {
                 }
                 _ => Vec::new(),
             },
+            Input::SameBuffer(param) => self.same_buffer(param).unwrap_or_default(),
             Input::IsNull(param) => vec![matches!(arg(param), Some(RawArg::Null)).into()],
             _ => Vec::new(),
         });
@@ -226,6 +227,21 @@ impl<'a> Bindings<'a> {
         self.in_use.push(whole.clone());
         let offset = buffer.offset() - rest;
         Ok(Resource::Buffer(vk::DescriptorBufferInfo { buffer: whole.handle(), offset, range }))
+    }
+
+    /// The bytes of [`Input::SameBuffer`]. Ranges that are 2 GiB apart have nothing in common.
+    fn same_buffer(&self, param: u32) -> Option<Vec<u8>> {
+        let place = |at: u32| {
+            let RawArg::Buffer(buffer) = self.launch.args.get(at as usize)? else { return None };
+            let start = buffer.offset() - u64::from(self.misalignment(buffer));
+            Some((memory_of(buffer).ok()?.buffer.handle(), start.cast_signed()))
+        };
+        let (handle, start) = place(param)?;
+        (0..param).find_map(|earlier| {
+            let (_, other) = place(earlier).filter(|it| it.0 == handle)?;
+            let distance = i32::try_from(start - other).ok()?;
+            Some([(earlier + 1).to_le_bytes(), distance.to_le_bytes()].concat())
+        })
     }
 
     fn misalignment(&self, buffer: &RawBuffer) -> u32 {

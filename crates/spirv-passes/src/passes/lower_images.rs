@@ -165,7 +165,8 @@ impl<'m> Access<'_, 'm> {
             }
             ImageOp::Write(texel) => {
                 let at = coords(1);
-                let args = [vec![self.binding(texel)], b.decompose(args[2]), at.clone()].concat();
+                let args =
+                    [vec![self.binding(texel)], self.saturate(args[2], texel), at.clone()].concat();
                 b.when(self.contains(&at), || _ = Vk::ImageWrite.call(b, result, &args));
                 Vec::new()
             }
@@ -234,6 +235,19 @@ impl<'m> Access<'_, 'm> {
             b.select(has(Sampler::NORMALIZED_BIT), at, b.div(in_texels, size))
         };
         coords.iter().enumerate().map(scale).collect()
+    }
+
+    /// The lanes of a colour. Vulkan leaves an integer that does not fit its channel undefined.
+    fn saturate(&self, color: Value<'m>, texel: Texel) -> Vec<Value<'m>> {
+        let (b, limit) = (self.b, |at| self.word(ImageDescriptor::FORMAT + at));
+        let clamp = |lane| match texel {
+            // A host that reads clspv's reflection does not tell the format.
+            _ if self.images.asked_as.is_some() => lane,
+            Texel::Int => b.min(b.max(lane, limit(4)), limit(5)),
+            Texel::Uint => b.umin(lane, limit(5)),
+            Texel::Float => lane,
+        };
+        b.decompose(color).into_iter().map(clamp).collect()
     }
 
     fn contains(&self, coords: &[Value<'m>]) -> Value<'m> {

@@ -9,6 +9,7 @@ pub(crate) mod expand_constant_expressions;
 pub(crate) mod expand_math;
 pub(crate) mod inline;
 pub(crate) mod internalize;
+pub(crate) mod keep_locks_in_loops;
 pub(crate) mod legalize_integers;
 pub(crate) mod lower_arguments;
 pub(crate) mod lower_images;

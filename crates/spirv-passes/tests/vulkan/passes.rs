@@ -95,6 +95,10 @@ changes! {
         "" => "store i32 1, ptr addrspace(1) @vk.loop_flag";
     strip_freeze: StripFreeze, "%v = freeze i32 poison store i32 %v, ptr addrspace(1) %p" "",
         "freeze" => "store i32 0";
+    keep_locks_in_loops: KeepLocksInLoops,
+        "br label %a a: %v = atomicrmw xchg ptr addrspace(1) %p, i32 1 monotonic
+         %c = icmp eq i32 %v, 0 br i1 %c, label %b, label %a b: store i32 0, ptr addrspace(1) %p" "",
+        "" => "label %a, label %released";
     suit_web_gpu: SuitWebGpu, "%v = atomicrmw min ptr addrspace(1) %p, i32 %n monotonic" "",
         "atomicrmw min" => "@vk.compare_exchange";
     suit_old_lavapipe: SuitOldLavapipe, "%v = fmul float %x, 0.0" "", "0.000000e+00" => "@vk.group_id";
@@ -194,6 +198,15 @@ fn lower_images() {
     let passes = [Pass::Internalize, Pass::Inline, Pass::Optimize, Pass::LowerImages];
     let reflection = check(&passes, &mut module, "@ks.image.write", "@vk.image_write");
     assert_eq!(reflection.bindings[0].content, Content::Param(0));
+}
+
+#[test]
+fn integers_are_clamped_to_their_channels() {
+    let source = "kernel void k(write_only image1d_t row, uint4 v) { write_imageui(row, 3, v); }";
+    let program = opencl_front::compile("k.cl", source, &Default::default()).unwrap();
+    let mut module = program.sole_kernel().unwrap().to_module().unwrap();
+    let passes = [Pass::Internalize, Pass::Inline, Pass::Optimize, Pass::LowerImages];
+    check(&passes, &mut module, "@ks.image.write", "@llvm.umin");
 }
 
 #[test]
