@@ -56,6 +56,9 @@ pub struct Features {
     /// Whether the driver cuts loops short after a while, as Mesa 22's lavapipe does.
     /// A kernel with loops then has [`Content::LoopFlag`], and avoids that driver's other faults.
     pub truncates_loops: bool,
+    /// Whether the driver may go on computing for lanes that have left a loop, as SwiftShader does.
+    /// Each loop then has a last round that does nothing. It is on by default.
+    pub loses_loop_values: bool,
     /// Whether the module will be translated for WebGPU, as wgpu does. Group and `local` sizes are
     /// then built in, and a binding has only one type.
     pub web_gpu: bool,
@@ -63,13 +66,15 @@ pub struct Features {
 
 impl Features {
     /// What the desktop GPUs of the last decade have in common. A module still asks for each
-    /// feature only if it uses it, except for float controls.
+    /// feature only if it uses it, except for float controls and the rounding mode.
     pub fn desktop() -> Self {
         Self {
             float64: true,
             int64_atomics: true,
             float_controls: true,
+            rounding_mode: true,
             narrow_storage: true,
+            loses_loop_values: false,
             max_storage_buffers: 32,
             max_group_items: 1024,
             max_local_bytes: 32 << 10,
@@ -110,6 +115,7 @@ impl Default for Features {
             max_group_items: 128,
             max_local_bytes: 16384,
             truncates_loops: false,
+            loses_loop_values: true,
             web_gpu: false,
         }
     }

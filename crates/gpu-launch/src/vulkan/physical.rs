@@ -120,6 +120,7 @@ impl Physical {
         features.max_group_items = limits.max_compute_work_group_invocations;
         features.max_local_bytes = limits.max_compute_shared_memory_size;
         features.truncates_loops = truncates_loops(&name, &driver);
+        features.loses_loop_values = features.truncates_loops || name.starts_with("SwiftShader");
 
         let version = [vk::api_version_major, vk::api_version_minor].map(|f| f(basic.api_version));
         let description = format!("{name}: Vulkan {}.{} {driver}", version[0], version[1]);

@@ -19,6 +19,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 
+use ir_core::abi::vulkan::Features;
 use ir_core::analysis::{Cfg, Dominators, Loops};
 use ir_core::kernel::Group;
 use ir_core::{Block, Builder, Error, Function, Inst, InstKind, Module, Op, Result, Value};
@@ -49,7 +50,7 @@ pub(crate) fn run(module: &mut Module, context: &mut Context<'_>) -> Result<()> 
     }
     // LLVM's `fix-irreducible` loses a phi's value if one block branches to two entries of a cycle.
     module.run_passes("function(lower-switch,break-crit-edges,fix-irreducible,reg2mem)")?;
-    rebuild(module.kernel()?, context.options.features.truncates_loops)?;
+    rebuild(module.kernel()?, &context.options.features)?;
     module.run_passes("function(mem2reg,instsimplify,dce)")
 }
 
@@ -110,7 +111,8 @@ fn funnel_barriers(kernel: Function<'_>) {
 }
 
 /// The flow is reducible, has no phi or switch, and only the entry's values cross blocks.
-fn rebuild(kernel: Function<'_>, is_old_lavapipe: bool) -> Result<()> {
+fn rebuild(kernel: Function<'_>, features: &Features) -> Result<()> {
+    let is_old_lavapipe = features.truncates_loops;
     let max_depth = if is_old_lavapipe { MAX_LAVAPIPE_DEPTH } else { MAX_DEPTH };
     let cfg = Cfg::new(kernel);
     let dominators = Dominators::new(&cfg);
@@ -134,7 +136,10 @@ fn rebuild(kernel: Function<'_>, is_old_lavapipe: bool) -> Result<()> {
     let next = b.alloca(kernel.module().i32());
     cfg.blocks().iter().filter_map(|block| block.terminator()).for_each(Inst::erase);
     b.move_to_end(cfg.blocks()[0]);
-    let is_work_item = is_old_lavapipe.then(|| is_within_row(&b, kernel));
+    let is_work_item = match is_old_lavapipe {
+        true => Some(is_within_row(&b, kernel)),
+        false => features.loses_loop_values.then(|| kernel.module().const_bool(true)),
+    };
     let layout = Layout { b, nodes, next, max_depth, is_work_item, is_too_deep: false.into() };
     layout.sequence(0, false, 0);
     layout.b.ret_void();
@@ -195,10 +200,10 @@ struct Layout<'m> {
     /// The variable with the number of the block that is wanted.
     next: Value<'m>,
     max_depth: usize,
-    /// For Mesa 22's lavapipe, whether the lane is a work-item. The lanes that fill up a short row
-    /// run loops too, and could wait at more barriers than their group. That driver also goes on
-    /// computing for lanes that have left a loop, so that only what a phi holds survives. Each loop
-    /// therefore has a last round that does nothing, which is the first for such a filler.
+    /// If each loop has a last round that does nothing, whether this lane is a work-item. That round
+    /// is for drivers that go on computing for lanes that have left a loop, so that only what a phi
+    /// holds survives. On Mesa 22's lavapipe, the lanes that fill up a short row would also run
+    /// loops, and could wait at more barriers than their group. For them it is the first round.
     is_work_item: Option<Value<'m>>,
     is_too_deep: Cell<bool>,
 }

@@ -115,7 +115,7 @@ fn a_module_asks_only_for_the_features_that_it_uses() {
         let description = shader.unwrap().description().clone();
         assert!(!description.flush_denormals);
         let mut names = description.vulkan.unwrap().requirements;
-        names.retain(|name| !name.contains("Preserve"));
+        names.retain(|name| !name.contains("Preserve") && !name.contains("RTE"));
         names
     };
     assert!(

@@ -29,7 +29,24 @@ pub(crate) fn run(module: &mut Module, context: &mut Context<'_>) -> Result<()> 
         super::lower_intrinsics::run(module, context)?;
     }
     module.run_passes("function(lower-switch)")?;
-    split_values(module.kernel()?, &Integers { has_int64: context.options.features.int64 })
+    split_values(module.kernel()?, &Integers { has_int64: context.options.features.int64 })?;
+    if !context.options.features.rounding_mode && !context.options.native_math {
+        module.kernel()?.insts().into_iter().for_each(round_conversion);
+    }
+    Ok(())
+}
+
+/// Without a rounding mode, a driver may round a `uint` twice on its way to `float`, as SwiftShader
+/// does. Its two halves convert exactly, so their sum is rounded once.
+fn round_conversion(inst: Inst<'_>) {
+    if let InstKind::Cast { op: CastOp::UiToFp, value, to } = inst.kind()
+        && to == inst.module().f32()
+    {
+        let b = Builder::before(inst);
+        let [high, low] =
+            [b.lshr(value, 16), b.and(value, 0xffff)].map(|it| b.convert_signed(it, to));
+        inst.replace_with(b.add(b.mul(high, 65536.0), low));
+    }
 }
 
 struct Integers {
