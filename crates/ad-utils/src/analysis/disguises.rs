@@ -372,7 +372,7 @@ impl<'m> Checker<'_, 'm> {
         // Digits must be parsed, but bytes can simply be loaded.
         let is_raw = |spill: &Inst<'m>| !spill.args().iter().any(|arg| holds_float(arg.ty()));
         let reads = reads.filter(|_| spills.iter().any(is_raw));
-        let times = Times::new(inputs);
+        let times = Times::new(&inputs.program.bodies[0]);
         let reads = calls.iter().filter(parses).map(|(call, _)| *call).chain(reads);
         let Some(last) = reads.max_by_key(|&read| times.latest(read)) else { return };
         let place = last.source_loc().map(|loc| format!(" at {loc}")).unwrap_or_default();

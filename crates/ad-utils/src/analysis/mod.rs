@@ -14,6 +14,7 @@ mod overwritten;
 mod program;
 mod report;
 mod solve;
+pub(crate) mod stencils;
 pub(crate) mod tags;
 mod true_type;
 

@@ -4,12 +4,17 @@
 //! such addresses can meet only where they agree modulo the greatest common divisor of their
 //! strides, which keeps the fields of an array of structs apart without knowing the struct.
 
+use std::collections::BTreeSet;
+
 use ir_core::{Global, Inst};
 
 use super::{Kind, Layout};
 
+/// A longer cell is not indexed by its offset.
+const LONGEST_FIXED: u64 = 32;
+
 /// A set of addresses in one object: `offset` plus any multiple of `stride`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Target {
     pub(crate) object: usize,
     pub(crate) offset: i64,
@@ -109,14 +114,40 @@ pub(crate) struct Object<'m> {
     pub(crate) exposed: bool,
     /// Code that we cannot see may write it.
     pub(crate) clobbered: bool,
+    /// The offset and the number of each short cell without a stride, and the others' numbers.
+    fixed: BTreeSet<(i64, usize)>,
+    others: Vec<usize>,
 }
 
-impl Object<'_> {
+impl<'m> Object<'m> {
+    pub(crate) fn new(origin: Origin<'m>) -> Self {
+        let (cells, fixed, others) = Default::default();
+        Self { origin, cells, exposed: false, clobbered: false, fixed, others }
+    }
+
+    pub(crate) fn add(&mut self, cell: Cell) {
+        if cell.at.stride == 0 && cell.size <= LONGEST_FIXED {
+            self.fixed.insert((cell.at.offset, self.cells.len()));
+        } else {
+            self.others.push(self.cells.len());
+        }
+        self.cells.push(cell);
+    }
+
     /// The cells that `size` bytes at `at` can touch.
     pub(crate) fn cells_at(&self, at: Target, size: u64, slot: u64) -> impl Iterator<Item = &Cell> {
         let same_slot = move |cell: &Cell| slot == 0 || cell.slot == 0 || cell.slot == slot;
-        self.cells
-            .iter()
+        let (from, to) = match at.stride {
+            0 => (
+                at.offset.saturating_sub_unsigned(LONGEST_FIXED),
+                at.offset.saturating_add_unsigned(size),
+            ),
+            _ => (i64::MIN, i64::MAX),
+        };
+        let fixed = self.fixed.range((from, 0)..=(to, usize::MAX)).map(|(_, number)| number);
+        fixed
+            .chain(&self.others)
+            .map(|&number| &self.cells[number])
             .filter(move |cell| same_slot(cell) && at.overlaps(size, cell.at, cell.size))
     }
 

@@ -8,12 +8,12 @@
 
 use ir_core::analysis::{Address, Dominators, Loops};
 use ir_core::{Global, Inst, InstKind, Linkage, Type, TypeKind, Value};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::activity::Inputs;
 use super::objects::Origin;
 use super::tags::Tag;
-use super::{Kind, Layout};
+use super::{Body, Kind, Layout};
 use crate::known::Callee;
 use crate::{Activity, Diagnostic, ErrorKind};
 
@@ -33,7 +33,7 @@ pub(super) fn touches<'m>(
     inputs: Inputs<'_, 'm>,
     carries: &dyn Fn(&Layout) -> bool,
 ) -> Vec<Touch<'m>> {
-    let (memory, times) = (inputs.memory, Times::new(inputs));
+    let (memory, times) = (inputs.memory, Times::new(&inputs.program.bodies[0]));
     let mut touches = Vec::new();
     for inst in inputs.program.insts() {
         let mut touch = |pointer, size, writes| {
@@ -73,8 +73,7 @@ pub(super) fn touches<'m>(
 pub(super) struct Times<'m>(FxHashMap<Inst<'m>, (usize, usize)>);
 
 impl<'m> Times<'m> {
-    pub(super) fn new(inputs: Inputs<'_, 'm>) -> Self {
-        let root = &inputs.program.bodies[0];
+    pub(super) fn new(root: &Body<'m>) -> Self {
         let loops = Loops::new(&root.cfg, &Dominators::new(&root.cfg));
         let (mut starts, mut times) = (FxHashMap::default(), FxHashMap::default());
         for (time, &inst) in root.insts.iter().enumerate().filter(|_| loops.is_reducible()) {
@@ -170,7 +169,7 @@ fn is_address_taken(global: Global<'_>) -> bool {
 }
 
 /// Bytes that the program is known to use, as offsets from a parameter or a global.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Extent<'m> {
     pub(crate) base: Value<'m>,
     pub(crate) start: i64,
@@ -206,9 +205,11 @@ pub(super) fn overlaps<'m>(inputs: Inputs<'_, 'm>, touches: &[Touch<'m>]) -> Vec
             Some((number, param, memory.objects_of(param).next()?, activity))
         })
         .collect();
-    let mut found = Vec::new();
+    let is_open = |object: &super::objects::Object<'m>| matches!(object.origin, Origin::Global(global) if !global.is_thread_local() && is_address_taken(global));
+    let open: Vec<_> = memory.objects.iter().map(is_open).collect();
+    let (mut found, mut known) = (Vec::new(), FxHashSet::default());
     let mut forbid = |extents, inst, problem: String, remedy: &str| {
-        if found.iter().all(|known: &Overlap<'m>| known.extents != extents) {
+        if known.insert(extents) {
             let reason = Diagnostic::new(ErrorKind::NoShadow, inst, problem, remedy).to_string();
             found.push(Overlap { extents, reason });
         }
@@ -234,7 +235,8 @@ pub(super) fn overlaps<'m>(inputs: Inputs<'_, 'm>, touches: &[Touch<'m>]) -> Vec
             continue;
         }
         let used = extent(param, object, None);
-        for (touch, global, named) in touches.iter().flat_map(|touch| by_name(inputs, touch)) {
+        for (touch, global, named) in touches.iter().flat_map(|touch| by_name(inputs, touch, &open))
+        {
             forbid(
                 [used, named],
                 touch,
@@ -251,10 +253,11 @@ pub(super) fn overlaps<'m>(inputs: Inputs<'_, 'm>, touches: &[Touch<'m>]) -> Vec
     found
 }
 
-/// The members of globals that an access may be to.
+/// The members of `open` globals that an access may be to.
 fn by_name<'m>(
     inputs: Inputs<'_, 'm>,
     touch: &Touch<'m>,
+    open: &[bool],
 ) -> Vec<(Inst<'m>, Global<'m>, Extent<'m>)> {
     let member = |at: super::objects::Target| {
         let Origin::Global(global) = inputs.memory.objects[at.object].origin else { return None };
@@ -262,8 +265,7 @@ fn by_name<'m>(
         let reach = steps.chain(touch.size).max().unwrap_or(0);
         let (start, size) = enclosing(global.value_type(), at.offset.max(0) as u64, reach);
         let extent = Extent { base: *global, start: start as i64, end: (start + size) as i64 };
-        let matters = !inputs.is_inactive(at.object) && !global.is_thread_local();
-        (matters && is_address_taken(global)).then_some((touch.inst, global, extent))
+        (open[at.object] && !inputs.is_inactive(at.object)).then_some((touch.inst, global, extent))
     };
     inputs.memory.starts(touch.pointer).into_iter().filter_map(member).collect()
 }

@@ -87,13 +87,15 @@ pub(super) struct Solver<'m> {
     /// The object for the pointers that a flow finds, at a position, in the caller's memory.
     /// Naming them after flows, not after paths, keeps linked lists finite.
     found: FxHashMap<(usize, usize, bool), usize>,
+    /// The number of each cell in its object.
+    cells: FxHashMap<(Target, u64, Kind, u64), usize>,
     current: usize,
     changed: bool,
 }
 
 impl<'m> Solver<'m> {
     pub(super) fn add_object(&mut self, origin: Origin<'m>) -> usize {
-        let object = Object { origin, cells: Vec::new(), exposed: false, clobbered: false };
+        let object = Object::new(origin);
         self.memory.objects.push(object);
         self.memory.objects.len() - 1
     }
@@ -306,9 +308,9 @@ impl<'m> Solver<'m> {
         position: usize,
     ) -> usize {
         let object = &mut self.memory.objects[at.object];
-        let same =
-            |cell: &Cell| (cell.at, cell.size, cell.kind, cell.slot) == (at, size, kind, slot);
-        if let Some(index) = object.cells.iter().position(same) {
+        let next = object.cells.len();
+        let index = *self.cells.entry((at, size, kind, slot)).or_insert(next);
+        if index < next {
             self.changed |= direct && !object.cells[index].direct;
             object.cells[index].direct |= direct;
             return index;
@@ -328,9 +330,8 @@ impl<'m> Solver<'m> {
             targets.push(Target::start_of(child));
         }
         self.changed = true;
-        let cells = &mut self.memory.objects[at.object].cells;
-        cells.push(Cell { at, size, kind, direct, slot, targets });
-        cells.len() - 1
+        self.memory.objects[at.object].add(Cell { at, size, kind, direct, slot, targets });
+        index
     }
 
     fn write(&mut self, places: &[Target], targets: &[Target], slot: u64) {

@@ -31,6 +31,10 @@ const STATE_BYTES: u64 = 56;
 /// Reservations are multiples of this, and so is a chunk's header.
 pub(super) const GRAIN: u64 = 8;
 const FIRST_CHUNK_BYTES: u64 = 32 << 10;
+/// A cache line, the fewest bytes worth prefetching, and how far ahead that is done.
+const LINE: i64 = 64;
+const LEAST_PREFETCH: i64 = 512;
+const LOOK_AHEAD: i64 = 6 << 10;
 
 /// Parts of memory that never overlap.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -139,6 +143,33 @@ impl<'m> Tape<'m> {
         b.call(*self.reserve.get_or_init(|| self.define_reserve()), &[state, bytes])
     }
 
+    /// Prefetches the records that a sweep will come to after the `bytes` at `base`. The processor
+    /// does not, when short arrays lie side by side and are all walked at once.
+    pub(super) fn look_ahead(
+        &self,
+        b: &Builder<'m>,
+        base: Value<'m>,
+        bytes: Value<'m>,
+        backwards: bool,
+    ) {
+        let (module, args) = (self.module, [base, bytes]);
+        let ty = module.void().function(&types_of(&args));
+        let fetch = helper(module, "ad.look_ahead", ty, |b, params| {
+            let (base, bytes) = (params[0], params[1]);
+            b.when(b.ult(b.sub(bytes, LEAST_PREFETCH), LOOK_AHEAD - LEAST_PREFETCH), || {
+                let ahead = b.offset_ptr(base, if backwards { -LOOK_AHEAD } else { LOOK_AHEAD });
+                b.for_range(0, b.udiv(b.add(bytes, LINE - 1), LINE), |line| {
+                    let hints =
+                        [i32::from(!backwards), 2, 1].map(|hint| module.i32().const_int(hint));
+                    let args = [&[b.offset_ptr(ahead, b.mul(line, LINE))], &hints[..]].concat();
+                    b.intrinsic("llvm.prefetch", &[base.ty()], module.void(), &args);
+                });
+            });
+            b.ret_void();
+        });
+        b.call(fetch, &args);
+    }
+
     /// Any number of new bytes, at a multiple of `align`.
     pub(super) fn reserve_aligned(
         &self,
@@ -195,7 +226,45 @@ impl<'m> Tape<'m> {
         args: &[Value<'m>],
         wanted: Value<'m>,
     ) {
-        let InstKind::Call { ty, callee, .. } = call.kind() else { return };
+        if let InstKind::Call { ty, callee, .. } = call.kind() {
+            self.defer_call(b, state, (callee, ty), args, wanted);
+        }
+    }
+
+    /// If `wanted` holds, the `ty` that is at `pointer` now is put back when the tape is released.
+    pub(super) fn redo_if(
+        &self,
+        b: &Builder<'m>,
+        wanted: Value<'m>,
+        state: Value<'m>,
+        pointer: Value<'m>,
+        ty: Type<'m>,
+    ) {
+        let (void, args) = (self.module.void(), [wanted, state, pointer]);
+        let redo =
+            helper(self.module, "ad.redo", void.function(&[pointer.ty(), ty]), |b, params| {
+                b.store_with(params[0], params[1], Access::aligned(1));
+                b.ret_void();
+            });
+        let note =
+            helper(self.module, "ad.redo_if", void.function(&types_of(&args)), |b, params| {
+                b.when(params[0], || {
+                    let args = [params[2], b.load_with(ty, params[2], Access::aligned(1))];
+                    self.defer_call(b, params[1], (*redo, redo.function_type()), &args, params[0]);
+                });
+                b.ret_void();
+            });
+        b.call(note, &args);
+    }
+
+    fn defer_call(
+        &self,
+        b: &Builder<'m>,
+        state: Value<'m>,
+        (callee, ty): (Value<'m>, Type<'m>),
+        args: &[Value<'m>],
+        wanted: Value<'m>,
+    ) {
         let mut frees = self.frees.borrow_mut();
         // A sort for each call keeps apart the pointers that a second derivative must follow.
         frees.push((

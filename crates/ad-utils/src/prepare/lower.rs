@@ -6,6 +6,7 @@ use ir_core::{Builder, Function, Inst, InstKind, Value};
 use super::copies::{ORIGINAL, redirect};
 use super::{complex, sort, x86};
 use crate::analysis::returning_blocks;
+use crate::analysis::stencils::UNWRITTEN;
 use crate::analysis::tags::Tag;
 use crate::known::{INACTIVE, direct_callee, obstacle};
 use crate::runtime::{call_c, types_of};
@@ -23,6 +24,7 @@ pub(super) fn after_copying(function: Function<'_>) {
     for inst in function.insts() {
         let b = Builder::before(inst);
         inst.remove_metadata("llvm.loop");
+        inst.remove_metadata(UNWRITTEN);
         inst.remove_metadata("DIAssignID");
         match inst.kind() {
             InstKind::Invoke { ty, callee, args, normal, .. } => {

@@ -31,7 +31,7 @@ pub fn may_overwrite<'m>(
     if !may_share_object(from, to) {
         return false;
     }
-    let (read, written) = (Linear::of(from), Linear::of(to));
+    let (read, written) = (LinearAddress::of(from), LinearAddress::of(to));
     if read.terms != written.terms || !loops.is_reducible() {
         return true;
     }
@@ -51,13 +51,15 @@ pub fn may_overwrite<'m>(
 }
 
 /// An address as a constant plus multiples of values, its base among them.
-struct Linear<'m> {
+#[derive(Clone, Debug)]
+pub struct LinearAddress<'m> {
     constant: i64,
     terms: FxHashMap<Value<'m>, i64>,
 }
 
-impl<'m> Linear<'m> {
-    fn of(pointer: Value<'m>) -> Self {
+impl<'m> LinearAddress<'m> {
+    /// Follows `pointer` back through address arithmetic, and its indices through sums.
+    pub fn of(pointer: Value<'m>) -> Self {
         let Address { base, constant, terms } = Address::of(pointer);
         let mut sum = Self { constant, terms: [(base, 1)].into_iter().collect() };
         terms.into_iter().for_each(|(index, scale)| sum.add(index, scale, 4));
@@ -65,22 +67,38 @@ impl<'m> Linear<'m> {
     }
 
     fn add(&mut self, value: Value<'m>, scale: i64, depth: u32) {
-        if let Some(known) = value.const_i64() {
-            self.constant = self.constant.wrapping_add(known.wrapping_mul(scale));
-        } else if let Some(InstKind::Binary { op: BinaryOp::Add, lhs, rhs }) = value.operation()
-            && value.ty().scalar_bits() == 64
-            && depth > 0
-        {
-            self.add(lhs, scale, depth - 1);
-            self.add(rhs, scale, depth - 1);
-        } else {
-            let term = self.terms.entry(value).or_default();
-            *term = term.wrapping_add(scale);
+        let operation = value.operation().filter(|_| value.ty().scalar_bits() == 64 && depth > 0);
+        match (value.const_i64(), operation) {
+            (Some(known), _) => {
+                self.constant = self.constant.wrapping_add(known.wrapping_mul(scale));
+            }
+            (_, Some(InstKind::Binary { op: op @ (BinaryOp::Add | BinaryOp::Sub), lhs, rhs })) => {
+                self.add(lhs, scale, depth - 1);
+                self.add(
+                    rhs,
+                    if op == BinaryOp::Sub { scale.wrapping_neg() } else { scale },
+                    depth - 1,
+                );
+            }
+            (_, Some(InstKind::Binary { op: BinaryOp::Shl, lhs, rhs }))
+                if let Some(by @ 0..16) = rhs.const_u64() =>
+            {
+                self.add(lhs, scale.wrapping_mul(1 << by), depth - 1);
+            }
+            _ => {
+                let term = self.terms.entry(value).or_default();
+                *term = term.wrapping_add(scale);
+            }
         }
     }
 
+    /// The bytes from `other` to this address, if they are the same at any one moment.
+    pub fn distance_from(&self, other: &Self) -> Option<i64> {
+        self.constant.checked_sub(other.constant).filter(|_| self.terms == other.terms)
+    }
+
     /// The bytes by which the address moves in each iteration, if nothing else changes it.
-    fn growth(&self, cfg: &Cfg<'m>, cycle: &Loop) -> Option<i64> {
+    pub fn growth(&self, cfg: &Cfg<'m>, cycle: &Loop) -> Option<i64> {
         let counters = Recurrence::all(cfg, cycle);
         self.terms.iter().try_fold(0i64, |sum, (&value, &scale)| {
             if is_invariant(cfg, cycle, value) {

@@ -2,12 +2,13 @@
 //!
 //! A value's adjoint is summed in registers within its own block, and in a stack slot across
 //! blocks. Reversing its definition takes the sum and clears the slot, ready for the iteration
-//! before. LLVM turns the slots into phis.
+//! before. [`super::promote`] turns the slots, which start as zero, into phis.
 
 use ir_core::{Access, BinaryOp, Block, Builder, CastOp, Function, Inst, InstKind, RmwOp, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Shape;
+use super::windows::Windows;
 use crate::Result;
 use crate::analysis::layout::holds_float;
 use crate::analysis::{Kind, Span, is_bitwise};
@@ -31,13 +32,14 @@ pub(super) struct Reversed<'m> {
 pub(super) struct Adjoints<'a, 'm> {
     pub(super) sweep: &'a Sweep<'a, 'm>,
     shape: &'a Shape<'a, 'm>,
-    /// Where the reverse sweep starts, and slots are cleared.
+    /// Where the reverse sweep starts.
     start: Block<'m>,
     slots: FxHashMap<(Value<'m>, usize), Value<'m>>,
     sums: FxHashMap<(Value<'m>, usize), Value<'m>>,
     /// The forward block that is being reversed.
     current: Option<Block<'m>>,
     speculated: FxHashSet<Inst<'m>>,
+    pub(super) windows: Windows<'m>,
 }
 
 impl<'a, 'm> Adjoints<'a, 'm> {
@@ -48,7 +50,8 @@ impl<'a, 'm> Adjoints<'a, 'm> {
     ) -> Self {
         let (slots, sums, speculated) =
             (FxHashMap::default(), FxHashMap::default(), speculated(sweep, shape));
-        Self { sweep, shape, start, slots, sums, current: None, speculated }
+        let windows = Windows::new(sweep, shape, &Builder::at_end(start));
+        Self { sweep, shape, start, slots, sums, current: None, speculated, windows }
     }
 
     /// Reverses each block that can reach the return. The new blocks have no terminators yet.
@@ -76,6 +79,7 @@ impl<'a, 'm> Adjoints<'a, 'm> {
                 b.set_debug_loc(inst.debug_loc());
                 self.reverse(&b, inst)?;
             }
+            self.windows.advance(self.sweep, &b, number);
             let has_phis = insts.iter().any(|inst| inst.is_phi() && facts.is_active(**inst));
             blocks[number] =
                 Some(Reversed { block, has_work: has_phis || block.first_inst().is_some() });
@@ -85,17 +89,14 @@ impl<'a, 'm> Adjoints<'a, 'm> {
     }
 
     fn slot(&mut self, value: Value<'m>, lane: usize) -> Value<'m> {
-        *self.slots.entry((value, lane)).or_insert_with(|| {
-            let first = self
-                .start
-                .insts()
-                .into_iter()
-                .find(|inst| !matches!(inst.kind(), InstKind::Alloca { .. }));
-            let b = first.map_or_else(|| Builder::at_end(self.start), Builder::before);
-            let slot = b.alloca(value.ty());
-            b.store(slot, value.ty().zero());
-            slot
-        })
+        let b = Builder::at_end(self.start);
+        *self.slots.entry((value, lane)).or_insert_with(|| b.alloca(value.ty()))
+    }
+
+    /// Every slot, with the value whose adjoint it holds if there is one.
+    pub(super) fn all_slots(&self) -> FxHashMap<Value<'m>, Option<Value<'m>>> {
+        let own = self.slots.iter().map(|(&(value, _), &slot)| (slot, Some(value)));
+        own.chain(self.windows.all_slots().map(|slot| (slot, None))).collect()
     }
 
     /// Adds `term` to the adjoint of `value`, if that is active.
@@ -205,6 +206,9 @@ impl<'a, 'm> Adjoints<'a, 'm> {
                 );
             }
             return;
+        }
+        if let Some(&slot) = self.windows.slots.get(&(inst, lane)) {
+            return b.store(slot, b.add(b.load(inst.ty(), slot), adjoint));
         }
         let mut give = |operand: Value<'m>, term: &dyn Fn() -> Value<'m>| {
             if cx.facts.is_active(operand) {

@@ -114,6 +114,8 @@ impl<'m> Connector<'_, '_, 'm> {
                 let index = edge.load(cycle.counter.ty(), cycle.index);
                 edge.store(cycle.index, edge.binary_flagged(BinaryOp::Add, index, -1, Flags::NSW));
                 cycle.again = Some(edge.block());
+            } else {
+                self.adjoints.windows.flush(self.adjoints.sweep, &edge, number);
             }
             let entered: Vec<_> = shape
                 .loops
@@ -215,6 +217,7 @@ impl<'m> Connector<'_, '_, 'm> {
 
     fn cycle(&mut self, id: LoopId) -> &mut Cycle<'m> {
         let (shape, cfg, start) = (self.shape, &self.shape.body.cfg, self.control.start);
+        let has_windows = self.adjoints.windows.is_in(shape.loops[id].header);
         self.control.cycles.entry(id).or_insert_with(|| {
             let (natural, long) = (&shape.loops[id], start.function().module().i64());
             let (preheader, latch) = (cfg.predecessors(natural.header)[0], natural.latches[0]);
@@ -223,6 +226,12 @@ impl<'m> Connector<'_, '_, 'm> {
                 exits.all(|&(from, _)| from == latch) && shape.loops.innermost(latch) == Some(id);
             let trips = TripCount::of(cfg, natural).filter(|_| ends_at_latch);
             let last = trips.map(|trips| trips.last_iteration(&shape.end_of(preheader)));
+            // LLVM would test the rows of a stencil for overlap once for the whole nest, where they
+            // do overlap. A count that it cannot see through makes it test row by row.
+            let is_hidden =
+                |last: Value<'m>| has_windows && natural.parent.is_some() && !last.is_constant();
+            let last =
+                last.map(|n| if is_hidden(n) { shape.end_of(preheader).freeze(n) } else { n });
             let recurrences = Recurrence::all(cfg, natural);
             let header = cfg.blocks()[natural.header];
             let counter = Builder::at_start(header).phi(long, &[]);

@@ -5,7 +5,7 @@
 //! a small array is read far more often than it is written, as a vector is in a matrix product.
 //! Each has a price, weighted by loop depth, and one minimum cut chooses among them all.
 
-use ir_core::analysis::{Cfg, Dominators, MemoryEffects, Recurrence};
+use ir_core::analysis::{Cfg, Dominators, LoopId, MemoryEffects, Recurrence};
 use ir_core::{BinaryOp, Block, Builder, CastOp, Inst, InstKind, Value};
 use rustc_hash::FxHashMap;
 
@@ -41,6 +41,7 @@ pub(super) fn resolve<'m>(
         control,
         blocks,
         passed: passed(sweep),
+        visible: sweep.cx.facts.memory.visible(&sweep.body.results()),
         values: Vec::new(),
         numbers: FxHashMap::default(),
         items: Vec::new(),
@@ -92,8 +93,9 @@ struct Plan<'a, 'm> {
     shape: &'a Shape<'a, 'm>,
     control: &'a Control<'m>,
     blocks: &'a [Option<Reversed<'m>>],
-
     passed: FxHashMap<Value<'m>, Value<'m>>,
+    /// Whether the caller can see each object.
+    visible: Vec<bool>,
     /// Each item's value, or store, and its block.
     values: Vec<(Value<'m>, usize)>,
     numbers: FxHashMap<Value<'m>, usize>,
@@ -128,11 +130,11 @@ impl<'m> Plan<'_, 'm> {
         let block = self.origin(value)?;
         let depth = self.shape.loops.around(block).count();
         let in_register = depth == 0 && self.sweep.interface.backward.is_none();
-        let keep = if in_register { 3 } else { keeping_price(value) };
+        let keep = if in_register { 3 } else { keeping_price(value, depth) };
         let keep = if crate::library::runtimes::is_never_kept(value) { keep << 16 } else { keep };
         let (keep, recipe) = match value.operation() {
             Some(InstKind::Store { ptr, value, .. }) => {
-                (NEVER, Some((keeping_price(value) + 8, vec![ptr])))
+                (NEVER, Some((keeping_price(value, depth) + 8, vec![ptr])))
             }
             _ => (keep, self.recipe(value, block)),
         };
@@ -171,7 +173,10 @@ impl<'m> Plan<'_, 'm> {
                 match self.sweep.cx.fates.get(mirrored.unwrap_or(&inst))? {
                     Fate::Kept => {}
                     Fate::Restorable(stores)
-                        if mirrored.is_none() && stores.iter().all(has_work) =>
+                        if mirrored.is_none()
+                            && stores
+                                .iter()
+                                .all(|store| has_work(store) && self.can_redo(*store)) =>
                     {
                         operands.extend(stores.iter().map(|store| **store));
                     }
@@ -213,6 +218,18 @@ impl<'m> Plan<'_, 'm> {
         Some((price, operands))
     }
 
+    /// The outermost loop around a store that the caller can see.
+    fn loop_to_redo(&self, store: Inst<'m>) -> Option<LoopId> {
+        let mut objects = self.sweep.cx.facts.memory.objects_of(store.operands()[1]);
+        let outermost = self.shape.loops.around(self.shape.block_of(store)?).last();
+        outermost.filter(|_| objects.any(|object| self.visible[object]))
+    }
+
+    fn can_redo(&self, store: Inst<'m>) -> bool {
+        let is_counted = |id| self.control.cycles.get(&id).is_some_and(|own| own.last.is_some());
+        self.loop_to_redo(store).is_none_or(is_counted)
+    }
+
     /// Makes the cut, adds the code that undoes stores, and gives the values to keep.
     fn decide(&self) -> Vec<(Value<'m>, usize)> {
         let choices = choose(&self.items);
@@ -239,11 +256,13 @@ impl<'m> Plan<'_, 'm> {
             };
             let Some(reversed) = &self.blocks[block] else { continue };
             let old = Builder::before(inst).load_with(value.ty(), ptr, access);
-            let undo = Builder::at_start(reversed.block).emit(&InstKind::Store {
-                ptr,
-                value: old,
-                access,
-            });
+            let b = Builder::at_start(reversed.block);
+            if let Some(cycle) = self.loop_to_redo(inst).map(|id| &self.control.cycles[&id]) {
+                let [index, count] =
+                    [cycle.index, cycle.count].map(|at| b.load(b.module().i64(), at));
+                tape.redo_if(&b, b.eq(b.add(index, 1), count), self.sweep.state, ptr, value.ty());
+            }
+            let undo = b.emit(&InstKind::Store { ptr, value: old, access });
             for access in [old, undo].into_iter().filter_map(Value::as_inst) {
                 access.copy_metadata("tbaa", inst);
                 tape.scope(access, Region::Primal);
@@ -254,9 +273,10 @@ impl<'m> Plan<'_, 'm> {
     }
 }
 
-/// A write and a read, and their share of the memory traffic, in quarters of a cycle.
-fn keeping_price(value: Value<'_>) -> u64 {
-    8 + 2 * value.ty().size()
+/// A write and a read, and their share of the memory traffic, in quarters of a cycle. The tape of
+/// a deep nest is unlikely to stay in the cache.
+fn keeping_price(value: Value<'_>, depth: usize) -> u64 {
+    8 + if depth < 3 { 2 } else { 4 } * value.ty().size()
 }
 
 struct Recaller<'a, 'm> {

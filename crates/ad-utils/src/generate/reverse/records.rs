@@ -160,6 +160,7 @@ impl<'a, 'm> Records<'a, 'm> {
         if bytes == 0 {
             return;
         }
+        let (each, tape) = (bytes, &self.sweep.cx.tape);
         let (b, bytes) = match cycle.last {
             Some(last) => {
                 let b = shape.end_of(cycle.preheader);
@@ -172,6 +173,15 @@ impl<'a, 'm> Records<'a, 'm> {
         self.write(&b, Key::Records(id), base);
         for b in cycle.entries.iter().map(|&entry| Builder::at_start(entry)) {
             b.store(recalled, self.read(&b, Key::Records(id)));
+        }
+        if cycle.last.is_some() && natural.parent.is_some() {
+            tape.look_ahead(&b, base, bytes, false);
+            for b in
+                cycle.entries.iter().filter_map(|entry| entry.terminator()).map(Builder::before)
+            {
+                let bytes = b.mul(b.load(bytes.ty(), cycle.count), each);
+                tape.look_ahead(&b, b.load(base.ty(), recalled), bytes, true);
+            }
         }
         if let (None, Some(again)) = (cycle.last, cycle.again) {
             let preheader = shape.body.cfg.blocks()[cycle.preheader];
