@@ -11,6 +11,9 @@ use crate::registry::Registry;
 use crate::signature::{self, Part, Signature};
 use crate::{Error, Mode, Options, Request, Result, generate, prepare};
 
+/// Marks a function that was declared for a request.
+pub(crate) const DERIVATIVE: &str = "ad.derivative";
+
 const CLEAN_UP: &str = "always-inline,function(sroa,early-cse<memssa>,\
     instcombine<no-verify-fixpoint>,simplifycfg,adce)";
 
@@ -63,7 +66,9 @@ impl Jobs {
             ];
             let declare = |&(part, suffix): &(Part, &str)| {
                 let ty = Signature::new(function, &request, part).function_type();
-                (part, module.add_function(&format!("{stem}{suffix}"), ty).name())
+                let declared = module.add_function(&format!("{stem}{suffix}"), ty);
+                declared.attributes().set_string(DERIVATIVE, "");
+                (part, declared.name())
             };
             let parts =
                 all[..if request.mode.is_split() { 3 } else { 1 }].iter().map(declare).collect();

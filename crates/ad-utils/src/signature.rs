@@ -75,6 +75,7 @@ pub(crate) fn complete(module: &Module, request: &Request, options: &Options) ->
 
 pub(crate) fn setting<'a>(request: &'a Request, registry: &'a Registry) -> Setting<'a> {
     Setting {
+        subject: &request.function,
         params: &request.params,
         result: request.result.unwrap_or(Activity::Constant),
         reverse: request.mode.is_reverse(),

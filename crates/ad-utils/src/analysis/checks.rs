@@ -4,6 +4,7 @@ use ir_core::analysis::MemoryEffects;
 use ir_core::{CastOp, Inst, InstKind, RmwOp, Value};
 
 use super::activity::{Activities, Inputs, has_hole, is_bitwise};
+use super::callbacks::{is_lent, is_used_by_callback, passes_function};
 use super::layout::{holds_float, holds_pointer};
 use super::memory::UNKNOWN;
 use super::objects::{Origin, Target};
@@ -195,6 +196,9 @@ impl<'m> Checker<'_, 'm> {
         }
         match (self.inputs.program.callee(inst), inst.kind()) {
             (Some(Callee::Unknown), _) => self.check_unknown(inst),
+            (_, InstKind::Binary { op: ir_core::BinaryOp::Sub, lhs, rhs }) => {
+                self.check_distance(inst, [lhs, rhs])
+            }
             (Some(Callee::Library(library)), _) => self.check_library(inst, library),
             (Some(Callee::Copy), InstKind::Call { args, .. }) => self.check_copy(inst, &args),
             (_, InstKind::Store { ptr, value, .. }) => {
@@ -359,6 +363,7 @@ impl<'m> Checker<'_, 'm> {
         let through_globals = wanted
             && MemoryEffects::beyond_arguments(call).reads
             && (0..memory.objects.len()).any(|o| (is_public(o) || o == UNKNOWN) && varied(o));
+        let through_globals = through_globals || self.reaches_statics(call);
         let matters = wanted || effects.writes || holds_pointer(call.ty()) || call.op().is_some();
         if !(matters && (through_memory || by_value || through_globals)) {
             return;
@@ -399,6 +404,67 @@ impl<'m> Checker<'_, 'm> {
             }
         };
         self.report(ErrorKind::NoDerivative, call, When::Always, &problem, &remedy);
+    }
+
+    /// Whether a call may turn active values in globals that it was not given into ones that matter,
+    /// by way of a callback or of an address that it was given earlier.
+    fn reaches_statics(&self, call: Inst<'m>) -> bool {
+        let (inputs, memory) = (self.inputs, self.inputs.memory);
+        if call.intrinsic().is_some()
+            || !MemoryEffects::beyond_arguments(call).reads
+            || call.attributes().has(LAST_RESORT)
+        {
+            return false;
+        }
+        let any = |marks: &[bool], objects: Vec<usize>| {
+            objects.into_iter().any(|object| object != UNKNOWN && marks[inputs.object_node(object)])
+        };
+        let yields =
+            self.is_useful(*call) || any(&self.activities.useful, memory.reachable_from_args(call));
+        let is_source = |object: usize| {
+            let Origin::Global(global) = memory.objects[object].origin else { return false };
+            !inputs.is_inactive(object)
+                && any(&self.activities.varied, memory.reachable([object]))
+                && (is_used_by_callback(global, inputs.setting.subject)
+                    || yields && is_lent(global, inputs.setting.registry))
+        };
+        (yields || passes_function(call)) && (0..memory.objects.len()).any(is_source)
+    }
+
+    /// The distance between two blocks is not that between their shadows.
+    fn check_distance(&mut self, difference: Inst<'m>, [end, start]: [Value<'m>; 2]) {
+        let memory = self.inputs.memory;
+        let is_block =
+            |o: usize| matches!(memory.objects[o].origin, Origin::Own(_) | Origin::Global(_));
+        let is_apart = |a, b| {
+            memory.objects_of(a).next().is_some()
+                && memory
+                    .objects_of(a)
+                    .all(|o| is_block(o) && memory.objects_of(b).all(|other| other != o))
+        };
+        if !is_apart(end, start) || !is_apart(start, end) {
+            return;
+        }
+        let (mut seen, mut pending) = (rustc_hash::FxHashSet::default(), difference.inst_users());
+        while let Some(user) = pending.pop() {
+            match user.kind() {
+                InstKind::Gep { base, .. } if self.keeps_derivatives(base) => {
+                    let problem = "the distance between two allocations leads from one into the other, but their shadows are not that far apart";
+                    let remedy = "derive each address from a pointer into its own allocation";
+                    return self.report(
+                        ErrorKind::NoShadow,
+                        difference,
+                        When::Always,
+                        problem,
+                        remedy,
+                    );
+                }
+                InstKind::Binary { .. } | InstKind::Phi { .. } if seen.insert(user) => {
+                    pending.extend(user.inst_users())
+                }
+                _ => {}
+            }
+        }
     }
 
     /// Whether an integer is plainly made of floats, as a small struct passed by value is.

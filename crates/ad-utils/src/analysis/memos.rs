@@ -74,12 +74,20 @@ pub(super) fn find<'m>(
                 return fits.then(|| (None, vec![key], vec![(key, None)]));
             }
             let peers: Vec<_> = loads_behind(probe).into_iter().map(place).collect();
-            // State is computed with, or compared with its like. A key is neither.
+            // State is computed with, or compared with its like. Only a tree orders its keys.
             let is_state = |&load: &Inst<'m>| {
                 let (pointer, size) = place(load);
-                among(&activities.useful, *load)
-                    || peers.iter().any(|&peer| memory.overlap(peer, (pointer, size)))
-                    || ordered && meeting(pointer, size).any(|t| among(&activities.useful, *t.inst))
+                let mut others = meeting(pointer, size);
+                let is_named =
+                    |object: usize| matches!(memory.objects[object].origin, Origin::Global(_));
+                let keeps_probe = |t: &Touch<'m>| t.writes && t.inst.operands()[0] == probe;
+                peers.iter().any(|&peer| memory.overlap(peer, (pointer, size)))
+                    || if ordered {
+                        memory.objects_of(pointer).all(is_named)
+                            || others.any(|t| among(&activities.useful, *t.inst))
+                    } else {
+                        among(&activities.useful, *load) && !others.any(keeps_probe)
+                    }
             };
             let mut loads = loads_behind(key);
             loads.retain(|load| is_key(place(*load).0, place(*load).1) && !is_state(load));
@@ -103,10 +111,10 @@ pub(super) fn find<'m>(
     memos
 }
 
-/// The two scalars, or pointers to bytes, that `inst` compares, and whether for their order.
+/// The two values, or pointers to bytes, that `inst` compares, and whether for their order.
 fn compared(inst: Inst<'_>) -> Option<([Value<'_>; 2], bool)> {
     use FloatPredicate::{Oeq, One, Ueq, Une};
-    let found = match inst.kind() {
+    Some(match inst.kind() {
         InstKind::FCmp { pred, lhs, rhs } => match distance(lhs).or(distance(rhs)) {
             Some(sides) => (sides, false),
             None => ([lhs, rhs], !matches!(pred, Oeq | One | Ueq | Une)),
@@ -121,8 +129,7 @@ fn compared(inst: Inst<'_>) -> Option<([Value<'_>; 2], bool)> {
             (name == "memcmp" || name == "bcmp").then_some(([args[0], args[1]], false))?
         }
         _ => return None,
-    };
-    (!found.0[0].ty().is_vector()).then_some(found)
+    })
 }
 
 /// The operands of `fabs(a - b)`.

@@ -1,6 +1,7 @@
 //! Type and activity analysis, and what the derivatives need to know from them.
 
 mod activity;
+mod callbacks;
 mod checks;
 mod disguises;
 mod flows;
@@ -42,6 +43,8 @@ use crate::{Activity, Diagnostic, ErrorHandler, Recovery, Result};
 /// What a derivative is taken of, and with respect to.
 #[derive(Clone, Copy)]
 pub(crate) struct Setting<'a> {
+    /// The name of the user's function.
+    pub(crate) subject: &'a str,
     pub(crate) params: &'a [Activity],
     pub(crate) result: Activity,
     pub(crate) reverse: bool,
@@ -63,6 +66,8 @@ pub(crate) struct Facts<'m> {
     pub(crate) overlaps: Vec<outside::Overlap<'m>>,
     /// Loads of pointers that must not be duplicated arguments, with the reason.
     pub(crate) second_names: FxHashMap<Inst<'m>, String>,
+    /// Loads of pointers that must not be their own shadows, with the reason.
+    pub(crate) inner_pointers: FxHashMap<Inst<'m>, String>,
     pub(crate) memos: memos::Memos<'m>,
     runtime_activity: bool,
 }
@@ -107,6 +112,7 @@ impl<'m> Facts<'m> {
                 let facts = Self {
                     overlaps: outside::overlaps(inputs, &touches),
                     second_names: outside::second_names(inputs, &touches),
+                    inner_pointers: outside::inner_pointers(inputs, &activities, &touches),
                     memos: memos::find(inputs, &activities, &touches),
                     runtime_activity: setting.runtime_activity,
                     program,

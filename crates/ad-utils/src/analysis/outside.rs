@@ -10,7 +10,8 @@ use ir_core::analysis::{Address, Dominators, Loops};
 use ir_core::{Global, Inst, InstKind, Linkage, Type, TypeKind, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::activity::Inputs;
+use super::activity::{Activities, Inputs};
+use super::layout::holds_float;
 use super::objects::Origin;
 use super::tags::Tag;
 use super::{Body, Kind, Layout};
@@ -312,6 +313,34 @@ pub(super) fn second_names<'m>(
             && memory.objects_of(*inst).any(is_used)
             && memory.objects_of(ptr).any(|object| holders.contains(&object)))
         .then(|| (inst, Diagnostic::new(ErrorKind::NoShadow, inst, problem, remedy).to_string()))
+    };
+    inputs.program.bodies[0].insts.iter().filter_map(check).collect()
+}
+
+/// The root's loads of a pointer from a duplicated argument, where active floats lie behind it,
+/// each with what is wrong if the shadow has the same pointer.
+pub(super) fn inner_pointers<'m>(
+    inputs: Inputs<'_, 'm>,
+    activities: &Activities<'m>,
+    touches: &[Touch<'m>],
+) -> FxHashMap<Inst<'m>, String> {
+    let memory = inputs.memory;
+    let matters = |touch: &&Touch<'m>| {
+        touch.writes
+            || holds_float(touch.inst.ty())
+                && memory.numbers.get(&touch.inst).is_some_and(|&node| activities.useful[node])
+    };
+    let used: FxHashSet<_> =
+        touches.iter().filter(matters).map(|touch| Address::of(touch.pointer).base).collect();
+    let is_given =
+        |object: usize| memory.objects[object].origin == Origin::Given { shadowed: true };
+    let check = |&inst: &Inst<'m>| {
+        let InstKind::Load { ty, ptr, .. } = inst.kind() else { return None };
+        let problem = "a duplicated argument and its shadow hold the same pointer here";
+        let remedy = "point the shadow at memory of its own, or pass `enzyme_runtime_activity` if that memory is constant";
+        (!ty.is_vector() && used.contains(&inst) && memory.objects_of(ptr).all(is_given)).then(
+            || (inst, Diagnostic::new(ErrorKind::NoShadow, inst, problem, remedy).to_string()),
+        )
     };
     inputs.program.bodies[0].insts.iter().filter_map(check).collect()
 }

@@ -6,7 +6,7 @@ use super::Context;
 use super::sweep::Sweep;
 use super::table::Bytes;
 use crate::Activity;
-use crate::analysis::{Extent, Lookup};
+use crate::analysis::{Extent, Lookup, Shadowing};
 use crate::runtime::abort_if;
 
 /// Checks the arguments, each duplicated one followed by its shadows, against each other and
@@ -50,6 +50,13 @@ impl<'m> Sweep<'_, 'm> {
                 }
             }
         }
+        if let Some(reason) =
+            facts.inner_pointers.get(&inst).filter(|_| facts.shadowing(*inst) == Shadowing::Always)
+            && let Some(shadow) = self.shadows.get(&inst).and_then(|shadows| shadows[0].as_inst())
+        {
+            let b = Builder::after(shadow);
+            abort_if(&b, b.and(b.eq(*shadow, *inst), b.ne(*inst, inst.ty().zero())), reason);
+        }
         if facts.memos.writes.contains(&inst) {
             let (pointer, len) = match inst.kind() {
                 InstKind::Store { ptr, value, .. } | InstKind::AtomicRmw { ptr, value, .. } => {
@@ -77,7 +84,7 @@ impl<'m> Sweep<'_, 'm> {
                         if *ordered { b.and(same, b.ne(probe, probe.ty().zero())) } else { same }
                     }
                 };
-                abort_if(&b, hit, reason);
+                abort_if(&b, b.any(hit), reason);
             }
         }
     }

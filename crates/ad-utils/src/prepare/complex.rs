@@ -42,6 +42,12 @@ pub(super) fn expand<'m>(b: &Builder<'m>, name: &str, args: &[Value<'m>]) -> Opt
         ("ccos", &[re, im]) => cos([re, im]),
         ("csinh", &[re, im]) => sinh([re, im]),
         ("ccosh", &[re, im]) => cosh([re, im]),
+        ("ctan", &[re, im]) => over(sin([re, im]), cos([re, im])),
+        ("ctanh", &[re, im]) => {
+            // Beyond this it is ±1 in any format, and its parts would overflow.
+            let z = [b.min(b.max(re, -40.0), 40.0), im];
+            over(sinh(z), cosh(z))
+        }
         ("csqrt", &[re, im]) => {
             let larger = math("sqrt", b.mul(b.add(size([re, im]), b.abs(re)), 0.5));
             let smaller = b.div(im, b.select(b.eq(larger, 0.0), 1.0, b.add(larger, larger)));

@@ -188,7 +188,7 @@ fn try_candidates(call: Inst<'_>) -> bool {
     !candidates.is_empty()
 }
 
-fn is_address_taken(function: Function<'_>) -> bool {
+pub(crate) fn is_address_taken(function: Function<'_>) -> bool {
     fn is_registration(constant: Value<'_>) -> bool {
         match constant.as_global() {
             Some(global) => {

@@ -77,6 +77,14 @@ pub(super) fn after_copying(function: Function<'_>) {
                     sort::qsort(&b, &args);
                     inst.erase();
                 }
+                ("bzero" | "explicit_bzero", &[to, len])
+                    if to.ty().is_pointer()
+                        && len.ty() == b.module().i64()
+                        && inst.ty().is_void() =>
+                {
+                    b.memset(to, 0, len, 1);
+                    inst.erase();
+                }
                 ("memset" | "__memset_chk", &[to, byte, len, ..])
                     if to.ty() == inst.ty()
                         && byte.ty().is_int()

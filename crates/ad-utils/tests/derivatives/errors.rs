@@ -44,6 +44,14 @@ fn nothing_that_would_lose_a_derivative_gets_through() {
     let cases = [
         (ErrorKind::NoShadow, "address of active memory", "double **pool(void); static double f(double *x, int i) { double **p = pool(); p[i] = x; return *p[0]; }
             void g(double *x, double *d, int i) { __enzyme_autodiff(f, x, d, i); }"),
+        (ErrorKind::NoDerivative, "`integrate`", "static double k; static double g(double t) { return k * t; } double integrate(double (*)(double));
+            static double f(double x) { k = x; return integrate(g); } double h(double x) { return __enzyme_autodiff(f, x); }"),
+        (ErrorKind::NoDerivative, "`spawn`", "static double in, out; static void work(void) { out = in * in; } void spawn(void (*)(void));
+            static double f(double x) { in = x; spawn(work); return out; } double h(double x) { return __enzyme_autodiff(f, x); }"),
+        (ErrorKind::NoDerivative, "`use`", "static double kept; void keep(double *); double use(void); void start(void) { keep(&kept); }
+            static double f(double x) { kept = x; return use(); } double h(double x) { return __enzyme_autodiff(f, x); }"),
+        (ErrorKind::NoShadow, "two allocations", "static double a[9], b[9]; static double f(double x, long i) { a[i] = x; volatile long zero = 0; return a[((long)b - (long)a) / 8 + zero] * b[i]; }
+            double h(double x, long i) { return __enzyme_autodiff(f, x, i); }"),
         (ErrorKind::NoDerivative, "`norm`", "double *cell(void), norm(void); static double f(double x) { *cell() = x; return norm(); }
             double g(void) { return __enzyme_autodiff(f, 1.0); }"),
         (ErrorKind::NoDerivative, "converted to an integer", "static double f(double x) { union { long i; double d; } u = {6497320848556798.0 * x + 4606985713057410560.0}; return u.d; }
@@ -166,7 +174,10 @@ fn what_only_a_run_can_show_aborts_with_a_message() {
     let compared = "static double last[3], value; __attribute__((noinline)) double f(double *x, long n) {
         if (__builtin_memcmp(x, last, n)) __builtin_memcpy(last, x, n), value = x[0] * x[1]; return value; }
         int main(void) { double x[3] = {1, 2}, d[3] = {0}; f(x, 24); __enzyme_autodiff(f, x, d, 24L); }";
+    let copied = "typedef struct { double *work; } Model; static double f(Model *m) { return m->work[0] * m->work[0]; }
+        int main(void) { double w = 2; Model m = {&w}, d = m; __enzyme_autodiff(f, &m, &d); }";
     let cases = [
+        (copied, "hold the same pointer"),
         (foreign, "does not define"),
         (named, "the global `w`, which is also used by name"),
         (held, "a global holds the address of a duplicated argument"),
