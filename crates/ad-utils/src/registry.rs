@@ -35,6 +35,20 @@ impl Registry {
             this.read_global(global, &mut rules)?;
         }
         for function in module.functions() {
+            let named = |kind| Some(function.metadata(kind)?.first()?.as_constant()?.name());
+            let own = || function.name();
+            rules.extend(
+                named("enzyme_derivative")
+                    .map(|forward| Rule::Forward { function: own(), forward }),
+            );
+            if let (Some(augmented), Some(reverse)) =
+                (named("enzyme_augment"), named("enzyme_gradient"))
+            {
+                rules.push(Rule::Reverse { function: own(), augmented, reverse });
+            }
+            if named("enzyme_splitderivative").is_some() {
+                return Err(split_rule(&own()));
+            }
             let attributes = function.attributes();
             if attributes.has("enzyme_inactive") {
                 this.inactive.insert(function.name());
@@ -77,6 +91,8 @@ impl Registry {
         } else if name.contains("__enzyme_register_gradient") {
             let (function, augmented, reverse) = (symbol(0)?, symbol(1)?, symbol(2)?);
             rules.push(Rule::Reverse { function, augmented, reverse });
+        } else if name.contains("__enzyme_register_splitderivative") {
+            return Err(split_rule(&symbol(0)?));
         } else if name.contains("__enzyme_function_like") {
             rules.push(Rule::Like { function: symbol(0)?, like: string(1)? });
         } else if name.contains("__enzyme_register_shadow") {
@@ -148,6 +164,13 @@ impl Registry {
         }
         Ok(())
     }
+}
+
+fn split_rule(function: &str) -> Error {
+    Error::BadRequest(format!(
+        "`{function}` has a rule for split forward mode, which uses the plain forward rule instead; \
+         register that with `__enzyme_register_derivative`"
+    ))
 }
 
 fn members(constant: Value<'_>) -> Vec<Value<'_>> {

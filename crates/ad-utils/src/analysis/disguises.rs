@@ -4,7 +4,7 @@
 //! check here follows the disguised value, and objects only if it reaches a float that matters.
 
 use ir_core::{BinaryOp, CastOp, Inst, InstKind, Value};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Kind;
 use super::activity::is_bitwise;
@@ -39,14 +39,32 @@ enum Medium {
     File,
 }
 
+/// What is known of which integers share their bytes with floats by turns.
+struct Unions<'m> {
+    /// The loads of integers that no search has reached yet.
+    loads: Vec<Inst<'m>>,
+    verdicts: FxHashMap<Value<'m>, bool>,
+}
+
 const FILE_READERS: &str = "fread read pread fgets getline getdelim fgetc getc mmap";
 const PARSERS: &str = "atof strtod strtof strtold fread read pread";
 
 impl<'m> Checker<'_, 'm> {
     /// Integer operations on a float's bits have no derivative.
     pub(super) fn check_bits(&mut self, insts: &[Inst<'m>], touches: &[Touch<'m>]) {
+        let is_load =
+            |inst: &Inst<'m>| inst.ty().is_int() && matches!(inst.kind(), InstKind::Load { .. });
+        let int_loads: Vec<_> = insts.iter().copied().filter(is_load).collect();
+        let mut unions = Unions { loads: int_loads.clone(), verdicts: FxHashMap::default() };
+        let headers = self.container_headers(insts);
         let origin = |&inst: &Inst<'m>| {
-            let how = self.disguise(inst, insts, touches)?;
+            let how = self.disguise(inst, touches)?;
+            if how == Disguise::Arithmetic
+                && byte_moves(inst).is_none()
+                && (self.counts_nodes(inst, &headers) || self.is_tagged(inst, &mut unions))
+            {
+                return None;
+            }
             Some((inst, self.spoilt_bytes(inst), inst, how))
         };
         let mut pending: Vec<_> = insts.iter().filter_map(origin).collect();
@@ -77,7 +95,7 @@ impl<'m> Checker<'_, 'm> {
                             matches!(load.kind(), InstKind::Load { ty, ptr: from, .. }
                                 if ty.is_int() && self.start_together((ptr, size), (from, ty.store_size())))
                         };
-                        let loads = insts.iter().filter(|_| how != Disguise::Punned);
+                        let loads = int_loads.iter().filter(|_| how != Disguise::Punned);
                         loads.filter(reads_it).for_each(|&load| follow(load));
                     }
                     (Some(Callee::Defined(function)), InstKind::Call { args, .. }) => {
@@ -139,12 +157,7 @@ impl<'m> Checker<'_, 'm> {
         u64::MAX << [lhs, rhs].into_iter().filter_map(first_float).min().unwrap_or(0).min(63)
     }
 
-    fn disguise(
-        &self,
-        inst: Inst<'m>,
-        insts: &[Inst<'m>],
-        touches: &[Touch<'m>],
-    ) -> Option<Disguise> {
+    fn disguise(&self, inst: Inst<'m>, touches: &[Touch<'m>]) -> Option<Disguise> {
         let memory = self.inputs.memory;
         let is_bits = |&v: &Value<'m>| {
             v.ty().is_int()
@@ -177,9 +190,7 @@ impl<'m> Checker<'_, 'm> {
                 operands.any(|v| BitRule::of(inst, v, &memory.layout(v)).is_none())
             }
             Some(_) => false,
-            None => {
-                is_integer_math(inst) && operands.next().is_some() && !self.is_tagged(inst, insts)
-            }
+            None => is_integer_math(inst) && operands.next().is_some(),
         };
         mangles.then_some(Disguise::Arithmetic)
     }
@@ -260,40 +271,61 @@ impl<'m> Checker<'_, 'm> {
 
     /// Whether the bits that `math` gets are an integer at one time and a float at another, as in
     /// a tagged union, which shows in their being converted to a float as they are.
-    fn is_tagged(&self, math: Inst<'m>, insts: &[Inst<'m>]) -> bool {
+    fn is_tagged(&self, math: Inst<'m>, unions: &mut Unions<'m>) -> bool {
         let (mut seen, mut pending) = (FxHashSet::default(), math.operands());
-        if pending.iter().any(|&operand| reinterpreted(operand).is_some()) {
+        if is_conversion(math) || pending.iter().any(|&operand| reinterpreted(operand).is_some()) {
             return false;
         }
         pending.push(*math);
         let is_choice =
-            |inst: Inst<'m>| inst.is_phi() || matches!(inst.kind(), InstKind::Select { .. });
+            |inst: &Inst<'m>| inst.is_phi() || matches!(inst.kind(), InstKind::Select { .. });
+        let mut tagged = false;
         while let Some(value) = pending.pop() {
+            if let Some(&known) = unions.verdicts.get(&value) {
+                tagged |= known;
+                continue;
+            }
             let Some(inst) =
                 value.as_inst().filter(|_| value.ty() == math.ty() && seen.insert(value))
             else {
                 continue;
             };
-            if inst.inst_users().into_iter().any(is_conversion) {
-                return true;
-            }
-            pending.extend(
-                inst.inst_users().into_iter().filter(|&user| is_choice(user)).map(|user| *user),
-            );
+            tagged |= inst.inst_users().into_iter().any(is_conversion);
+            pending.extend(inst.inst_users().into_iter().filter(is_choice).map(|user| *user));
             match inst.kind() {
                 InstKind::Load { ptr, ty, .. } => {
-                    let size = Some(ty.store_size());
-                    let same = |other: &&Inst<'m>| {
-                        matches!(other.kind(), InstKind::Load { ptr: from, .. }
-                            if self.inputs.memory.overlap((ptr, size), (from, size)))
+                    let (memory, size) = (self.inputs.memory, Some(ty.store_size()));
+                    let same = |other: &mut Inst<'m>| {
+                        other.ty() == ty && memory.overlap((ptr, size), (other.operands()[0], size))
                     };
-                    pending.extend(insts.iter().filter(same).map(|load| **load));
+                    pending.extend(unions.loads.extract_if(.., same).map(|load| *load));
                 }
-                _ if is_choice(inst) => pending.extend(inst.operands()),
+                _ if is_choice(&inst) => pending.extend(inst.operands()),
                 _ => {}
             }
         }
-        false
+        unions.verdicts.extend(seen.into_iter().map(|value| (value, tagged)));
+        tagged
+    }
+
+    /// The objects that libstdc++ links into lists and trees.
+    fn container_headers(&self, insts: &[Inst<'m>]) -> FxHashSet<usize> {
+        let links =
+            |call: &&Inst<'m>| matches!(self.inputs.program.callee(**call), Some(Callee::Links(_)));
+        let pointers = insts.iter().filter(links).flat_map(|call| call.args());
+        pointers.flat_map(|pointer| self.inputs.memory.objects_of(pointer)).collect()
+    }
+
+    /// Whether this steps a container's size. Its header passes for a node, whose value lies there.
+    fn counts_nodes(&self, step: Inst<'m>, headers: &FxHashSet<usize>) -> bool {
+        let InstKind::Binary { op: BinaryOp::Add, lhs, rhs } = step.kind() else { return false };
+        let in_header = |user: Inst<'m>| {
+            matches!(user.kind(), InstKind::Store { ptr, .. }
+                if self.inputs.memory.objects_of(ptr).any(|object| headers.contains(&object)))
+        };
+        matches!(rhs.const_i64(), Some(1 | -1))
+            && reinterpreted(lhs).is_none()
+            && step.inst_users().into_iter().any(in_header)
     }
 
     /// Text, files and strings have no shadows.

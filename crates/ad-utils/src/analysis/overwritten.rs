@@ -62,10 +62,11 @@ struct Index<'m> {
     fixed: BTreeMap<(usize, i64), Vec<usize>>,
     /// By object, the others.
     moving: Vec<Vec<usize>>,
-    /// Those to memory that the program did not allocate.
-    foreign: Vec<usize>,
-    /// Those among them that are not to a global by its name.
-    unnamed: Vec<usize>,
+    /// Those to memory that the program did not allocate, by the parameter that they are based on
+    /// if there is only one, and by whether they are to a global by its name.
+    foreign: BTreeMap<(Option<usize>, bool), Vec<usize>>,
+    /// The objects that the root's parameters point to.
+    params: Vec<usize>,
 }
 
 impl<'m> Index<'m> {
@@ -75,8 +76,8 @@ impl<'m> Index<'m> {
             visible: memory.visible(&root.results()),
             fixed: BTreeMap::new(),
             moving: vec![Vec::new(); memory.objects.len()],
-            foreign: Vec::new(),
-            unnamed: Vec::new(),
+            foreign: BTreeMap::new(),
+            params: root.function.params().into_iter().flat_map(|p| memory.objects_of(p)).collect(),
         };
         for (number, write) in writes.iter().enumerate() {
             for at in memory.targets(write.pointer) {
@@ -86,19 +87,25 @@ impl<'m> Index<'m> {
                     this.moving[at.object].push(number);
                 }
             }
-            let (foreign, unnamed) = Self::reach(memory, write.pointer);
-            this.foreign.extend(foreign.then_some(number));
-            this.unnamed.extend(unnamed.then_some(number));
+            if let Some(class) = this.class(memory, write.pointer) {
+                this.foreign.entry(class).or_default().push(number);
+            }
         }
         this
     }
 
-    fn reach(memory: &Memory<'m>, pointer: Value<'m>) -> (bool, bool) {
+    /// The key in [`Self::foreign`], if the pointer may meet one to another object.
+    fn class(&self, memory: &Memory<'m>, pointer: Value<'m>) -> Option<(Option<usize>, bool)> {
         let origins = || memory.objects_of(pointer).map(|object| memory.objects[object].origin);
         let is_restricted =
             || base_objects(pointer).into_iter().all(|b| b.is_param() && is_no_alias(b));
         let foreign = origins().any(|origin| !matches!(origin, Origin::Own(_))) && !is_restricted();
-        (foreign, foreign && origins().any(|o| matches!(o, Origin::Given { .. } | Origin::Unknown)))
+        let named = !origins().any(|o| matches!(o, Origin::Given { .. } | Origin::Unknown));
+        let param = match memory.targets(pointer) {
+            [only] => Some(only.object).filter(|object| self.params.contains(object)),
+            _ => None,
+        };
+        foreign.then_some((param, named))
     }
 
     /// The writes that may come after `read` and meet it, and some more, perhaps several times.
@@ -108,11 +115,10 @@ impl<'m> Index<'m> {
         writes: &'a [Touch<'m>],
         read: &'a Touch<'m>,
     ) -> impl Iterator<Item = &'a Touch<'m>> {
-        let outside: &[usize] = match Self::reach(memory, read.pointer) {
-            (_, true) => &self.foreign,
-            (true, false) => &self.unnamed,
-            _ => &[],
-        };
+        let class = self.class(memory, read.pointer);
+        let outside = self.foreign.iter().filter(move |&(&(param, named), _)| {
+            class.is_some_and(|own| !(named && own.1) && (param.is_none() || param != own.0))
+        });
         let own = memory.targets(read.pointer).iter().flat_map(move |at| {
             let (from, to) = match read.size.filter(|_| at.stride == 0) {
                 Some(size) => (
@@ -125,7 +131,7 @@ impl<'m> Index<'m> {
             [&self.moving[at.object][..]].into_iter().chain(fixed.map(|(_, list)| &list[..]))
         });
         let since = self.times.earliest(read.inst);
-        [outside].into_iter().chain(own).flat_map(move |list| {
+        outside.map(|(_, list)| &list[..]).chain(own).flat_map(move |list| {
             let latest_first = list.iter().rev().map(move |&number| &writes[number]);
             latest_first.take_while(move |write| self.times.latest(write.inst) >= since)
         })

@@ -187,3 +187,21 @@ fn calls_that_double_at_each_level_are_not_all_inlined() {
     assert!(module.functions().iter().map(|f| f.insts().len()).sum::<usize>() < 200_000);
     assert!(module.function(&derived[0].derivative).unwrap().is_defined());
 }
+
+#[test]
+fn a_rule_can_be_given_by_metadata() {
+    let text = "declare !enzyme_derivative !0 double @outside(double)
+        !0 = !{ptr @tangent}
+        define double @tangent(double %x, double %dx) { ret double %dx }
+        define double @f(double %x) {
+          %y = call double @outside(double %x)
+          ret double %y }";
+    let derive = |text: &str| {
+        let mut module = Module::parse("rule.ll", text).unwrap();
+        ad_utils::derive(&mut module, &[Request::new("f", Mode::Forward)], &Options::default())
+    };
+    derive(text).unwrap();
+    derive(&text.replace("!enzyme_derivative !0", "")).unwrap_err();
+    let split = derive(&text.replace("enzyme_derivative", "enzyme_splitderivative"));
+    assert!(matches!(split, Err(Error::BadRequest(_))));
+}

@@ -25,13 +25,14 @@ const ITERATIONS: u64 = 16;
 /// How many dominating blocks are searched for a value that was recalled already.
 const REUSE_DEPTH: usize = 64;
 
-/// Replaces each use of a forward value in the reverse sweep, and gives the function's record.
+/// Replaces each use of a forward value in the reverse sweep, and gives the function's record
+/// and the stack slots of what it keeps outside the tape.
 pub(super) fn resolve<'m>(
     sweep: &Sweep<'_, 'm>,
     shape: &Shape<'_, 'm>,
     control: &Control<'m>,
     blocks: &[Option<Reversed<'m>>],
-) -> Value<'m> {
+) -> (Value<'m>, Vec<Value<'m>>) {
     let cfg = Cfg::new(control.start.function());
     let reverse: Vec<_> =
         cfg.blocks().iter().copied().filter(|block| control.scopes.contains_key(block)).collect();
@@ -66,7 +67,7 @@ pub(super) fn resolve<'m>(
             inst.map_operands(|operand| recaller.recall(&Builder::before(inst), block, operand));
         }
     }
-    records.of_function()
+    (records.of_function(), records.settle_stack(shape))
 }
 
 /// The root's parameters, which the second function of a split mode is given again.

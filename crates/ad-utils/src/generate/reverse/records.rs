@@ -43,6 +43,8 @@ pub(super) struct Records<'a, 'm> {
     sweep: &'a Sweep<'a, 'm>,
     control: &'a Control<'m>,
     places: FxHashMap<Key<'m>, (Slot<'m>, Place<'m>)>,
+    /// The places on the stack, in order, with their types.
+    stack: Vec<(Value<'m>, ir_core::Type<'m>)>,
     /// Each record's address in the forward sweep, and the stack slot with it in the reverse one.
     bases: FxHashMap<Scope, (Value<'m>, Value<'m>)>,
 }
@@ -82,8 +84,13 @@ impl<'a, 'm> Records<'a, 'm> {
                 members.entry(parent).or_default().push((Key::Last(id), cx.tape.slot(long, true)));
             }
         }
-        let mut this =
-            Self { sweep, control, places: FxHashMap::default(), bases: FxHashMap::default() };
+        let mut this = Self {
+            sweep,
+            control,
+            places: FxHashMap::default(),
+            stack: Vec::new(),
+            bases: FxHashMap::default(),
+        };
         for scope in [None].into_iter().chain(reversed.into_iter().map(Some)) {
             let bytes = this.lay_out(shape, scope, members.remove(&scope).unwrap_or_default());
             match scope {
@@ -102,6 +109,27 @@ impl<'a, 'm> Records<'a, 'm> {
         self.bases.get(&None).map_or(self.sweep.cx.module.ptr().zero(), |&(base, _)| base)
     }
 
+    /// Gives the stack slots, after making each one be read once, as early as all paths allow. The
+    /// value is then in a register, and nothing need follow it through the rest of the function.
+    pub(super) fn settle_stack(&self, shape: &Shape<'_, 'm>) -> Vec<Value<'m>> {
+        let mut spine: Vec<_> =
+            std::iter::successors(Some(shape.last), |&block| shape.dominators.parent(block))
+                .filter(|&block| shape.loops.innermost(block).is_none())
+                .collect();
+        spine.reverse();
+        for &(place, ty) in &self.stack {
+            let (stores, loads): (Vec<_>, Vec<_>) =
+                place.inst_users().into_iter().partition(|user| user.ty().is_void());
+            let written = stores.into_iter().filter_map(|store| shape.block_of(store)).max();
+            if let Some(&block) = spine.get(spine.partition_point(|&block| Some(block) <= written))
+            {
+                let value = Builder::at_start(shape.body.cfg.blocks()[block]).load(ty, place);
+                loads.into_iter().for_each(|load| load.replace_with(value));
+            }
+        }
+        self.stack.iter().map(|&(place, _)| place).collect()
+    }
+
     /// Emits, in the reverse sweep, a read of a value that was kept.
     pub(super) fn recall(&self, b: &Builder<'m>, value: Value<'m>) -> Option<Value<'m>> {
         self.places.contains_key(&Key::Value(value)).then(|| self.read(b, Key::Value(value)))
@@ -117,7 +145,9 @@ impl<'a, 'm> Records<'a, 'm> {
         let mut bytes = 0;
         for (key, slot) in members {
             if scope.is_none() && self.sweep.interface.backward.is_none() {
-                self.places.insert(key, (slot, Place::Stack(shape.end_of(0).alloca(slot.ty))));
+                let place = shape.end_of(0).alloca(slot.ty);
+                self.stack.push((place, slot.ty));
+                self.places.insert(key, (slot, Place::Stack(place)));
             } else {
                 self.places.insert(key, (slot, Place::Tape(scope, bytes)));
                 bytes += slot.ty.size();
