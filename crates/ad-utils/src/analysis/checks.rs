@@ -451,13 +451,7 @@ impl<'m> Checker<'_, 'm> {
                 InstKind::Gep { base, .. } if self.keeps_derivatives(base) => {
                     let problem = "the distance between two allocations leads from one into the other, but their shadows are not that far apart";
                     let remedy = "derive each address from a pointer into its own allocation";
-                    return self.report(
-                        ErrorKind::NoShadow,
-                        difference,
-                        When::Always,
-                        problem,
-                        remedy,
-                    );
+                    return self.report(ErrorKind::NoShadow, user, When::Always, problem, remedy);
                 }
                 InstKind::Binary { .. } | InstKind::Phi { .. } if seen.insert(user) => {
                     pending.extend(user.inst_users())

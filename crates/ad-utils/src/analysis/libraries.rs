@@ -35,7 +35,7 @@ impl<'m> Inputs<'_, 'm> {
 
     /// The reads and writes of floats that library calls make.
     pub(super) fn library_touches(self) -> Vec<Touch<'m>> {
-        let (times, mut touches) = (Times::new(self), Vec::new());
+        let (times, mut touches) = (Times::new(&self.program.bodies[0]), Vec::new());
         for (inst, library) in self.library_calls() {
             let touch = |writes, time| {
                 move |Operand { pointer, size, .. }| Touch { inst, pointer, size, writes, time }

@@ -50,7 +50,7 @@ fn nothing_that_would_lose_a_derivative_gets_through() {
             static double f(double x) { in = x; spawn(work); return out; } double h(double x) { return __enzyme_autodiff(f, x); }"),
         (ErrorKind::NoDerivative, "`use`", "static double kept; void keep(double *); double use(void); void start(void) { keep(&kept); }
             static double f(double x) { kept = x; return use(); } double h(double x) { return __enzyme_autodiff(f, x); }"),
-        (ErrorKind::NoShadow, "two allocations", "static double a[9], b[9]; static double f(double x, long i) { a[i] = x; volatile long zero = 0; return a[((long)b - (long)a) / 8 + zero] * b[i]; }
+        (ErrorKind::NoShadow, "two allocations", "static double f(double x, long i) { double a[9] = {0}, b[9] = {0}; a[i] = b[i] = x; return a[((long)b - (long)a) / i] * b[i / 2]; }
             double h(double x, long i) { return __enzyme_autodiff(f, x, i); }"),
         (ErrorKind::NoDerivative, "`norm`", "double *cell(void), norm(void); static double f(double x) { *cell() = x; return norm(); }
             double g(void) { return __enzyme_autodiff(f, 1.0); }"),
