@@ -55,6 +55,11 @@ impl Ocloc {
         })
     }
 
+    /// Where the program is.
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
     /// Compiles SPIR-V or OpenCL C to a native binary, with `clBuildProgram`'s `options`.
     pub fn compile(&self, input: &[u8], platform: Platform, options: &str) -> Result<Vec<u8>> {
         let folder = tempfile::tempdir().map_err(|error| self.failed(error))?;

@@ -16,6 +16,8 @@ use crate::workloads::{Input, Workload};
 use crate::{Timing, best_of, timed};
 
 pub(crate) fn measure(workload: &Workload) -> Result<Timing> {
+    // This loads the runtime apart from our own LLVM, whether or not it takes our SPIR-V.
+    drop(kernelsmith::gpu::opencl::OpenCl::open(0));
     let device = *get_all_devices(CL_DEVICE_TYPE_CPU)?.first().context("it has no CPU device")?;
     let context = Context::from_device(&Device::new(device))?;
     let queue = CommandQueue::create_default(&context, 0)?;

@@ -78,7 +78,8 @@ fn best_lanes(kernel: Function<'_>, options: &Options, remarks: &mut Vec<Remark>
         remarks.push(Remark::at(
             worst,
             RemarkKind::Scalar,
-            "most of the work is accesses to an address for each work-item",
+            "most of the work is accesses to an address for each work-item; a layout in which \
+             neighbouring work-items use neighbouring elements would fill vectors",
         ));
         return 1;
     }

@@ -71,3 +71,17 @@ fn a_cache_that_is_off_or_unusable_is_no_obstacle() {
     assert!(!sandbox.path("off").exists());
     assert_eq!(sandbox.read("k.cl"), SOURCE.as_bytes());
 }
+
+#[test]
+fn a_gpus_code_is_kept_for_each_architecture() {
+    let sandbox = sandbox();
+    let build = |arch: &str| {
+        let sources = "k.cl -I second -D EXTRA=0";
+        sandbox.succeeds(&format!("build {sources} --target ptx --arch {arch} -o k.ptx"));
+        (sandbox.read("k.ptx"), sandbox.read("k.ptx.json"))
+    };
+    let first = build("sm_70");
+    assert_ne!(build("sm_80"), first);
+    assert_eq!(build("sm_70"), first);
+    assert_eq!(entries(&sandbox).len(), 3);
+}

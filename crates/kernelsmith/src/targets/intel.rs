@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use gen_isa::{Arch, Report};
+use gen_isa::{Arch, Ocloc, Report};
+use ir_core::cache::{FileStamp, Key};
 use ir_core::{Kernel, Module};
 use kernel_abi::{Binary, CompileOptions};
 use serde_json::json;
@@ -15,6 +16,11 @@ pub(super) fn new(arch: Option<&str>) -> Result<Target> {
 }
 
 impl BackEnd for Arch {
+    fn identity(&self) -> Key {
+        let ocloc = self.native.then(|| FileStamp::of_program(Ocloc::find().ok()?.path()));
+        Key::of(("intel", self, ocloc))
+    }
+
     fn compile(
         &self,
         kernel: &Kernel,

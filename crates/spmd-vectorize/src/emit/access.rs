@@ -154,8 +154,11 @@ impl<'m> Emitter<'_, 'm> {
                 "neighbouring work-items are {} bytes apart; consecutive elements would be one access",
                 affine.step
             ),
-            None => "the address is not the work-item's x id times a constant, plus what all share"
-                .to_owned(),
+            None => {
+                "the address does not follow from the x id; that id times a constant, plus what \
+                     all work-items share, would be one access"
+                    .to_owned()
+            }
         };
         self.remarks.push(Remark::at(inst, kind, reason));
     }
@@ -372,7 +375,7 @@ impl<'m> Emitter<'_, 'm> {
 /// Why an access cannot be a vector one, if it cannot.
 fn irregularity(ty: Type<'_>, access: Access) -> Option<&'static str> {
     if !access.is_plain() {
-        return Some("the access is atomic or volatile");
+        return Some("the access is atomic or volatile; a plain one would be a vector access");
     }
     (!leaves::of(ty).iter().all(|&(_, leaf)| leaves::is_regular(leaf)))
         .then_some("its scalars do not have 8, 16, 32 or 64 bits")

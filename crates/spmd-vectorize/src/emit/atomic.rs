@@ -11,7 +11,9 @@ impl<'m> Emitter<'_, 'm> {
             return vec![inst.ty().vector(self.lanes).poison()];
         }
         self.combined_atomic(inst).unwrap_or_else(|| {
-            self.per_lane_because(inst, "each work-item's atomic update is separate")
+            let reason = "each work-item's atomic update is separate; updates of one address by \
+                          all of them would be combined";
+            self.per_lane_because(inst, reason)
         })
     }
 

@@ -191,7 +191,8 @@ impl<'a, 'm> Emitter<'a, 'm> {
                 self.remarks.push(Remark::at(
                     inst,
                     RemarkKind::DivergentBranch,
-                    "its condition can differ between work-items",
+                    "its condition can differ between work-items, so both ways may run; one on \
+                     arguments, group ids or the y and z ids would stay a plain branch",
                 ));
                 let cond = self.vector(cond);
                 self.edge(from, number(then), mask.and(b, cond));
