@@ -65,6 +65,9 @@ impl Emit {
         outputs: &mut Outputs,
     ) -> Result<Binary> {
         ensure!(!self.remarks, "--remarks is about the CPU's vectorizer, and this is a GPU target");
+        if !self.wants_code() {
+            return Ok(target.compile(kernel, options)?);
+        }
         let compile =
             |observe: Observer<'_>| Ok(target.compile_observed(kernel, options, observe)?);
         let binary = self.watch(compile, console, outputs)?;
