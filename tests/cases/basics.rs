@@ -7,7 +7,7 @@ use super::tabulate;
 use crate::case::Case;
 
 crate::runner::cases!("basics":
-    arguments, far_ids, in_kernel_form, short_groups, subnormals, tiled_ids,
+    arguments, far_ids, in_kernel_form, null_initializers, short_groups, subnormals, tiled_ids,
 );
 
 fn arguments(_: &mut Rng) -> Case {
@@ -30,6 +30,10 @@ fn far_ids(_: &mut Rng) -> Case {
 fn in_kernel_form(rng: &mut Rng) -> Case {
     let start = tabulate(37, |_| rng.i32(-9..9));
     Case::new(37).changes(&start, &tabulate(37, |i| start[i].max(0)))
+}
+
+fn null_initializers(_: &mut Rng) -> Case {
+    Case::new(4).output(&[3, 0, 3, 0])
 }
 
 fn short_groups(_: &mut Rng) -> Case {

@@ -35,7 +35,8 @@ pub(crate) fn run(name: &str, source: &[u8], options: &Options) -> Result<Output
         None => {
             let keeping = entry.and_then(|entry| Some((entry, NamedTempFile::new().ok()?)));
             if let Some((_, listing)) = &keeping {
-                args.extend(["-header-include-file".into(), listing.path().into()]);
+                let all = ["-sys-header-deps", "-fshow-skipped-includes", "-header-include-file"];
+                args.extend(all.map(OsString::from).into_iter().chain([listing.path().into()]));
             }
             let (bitcode, warnings) = compile(&args, &source, options)?;
             if let Some((entry, listing)) = keeping

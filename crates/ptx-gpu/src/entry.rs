@@ -117,13 +117,15 @@ fn move_local_null(kernel: Function<'_>) {
     let (module, insts) = (kernel.module(), kernel.insts());
     let generic = module.ptr_in(AddressSpace::Generic);
     let is_null = |it: &Value<'_>| (is_local(it.ty()) || it.ty() == generic) && it.is_zero();
-    if !insts.iter().any(|inst| inst.operands().iter().any(is_null)) {
-        return;
-    }
     let Some(entry) = kernel.entry() else { return };
     let (b, local) = (Builder::at_start(entry), module.ptr_in(AddressSpace::Local));
     // Shared addresses have 32 bits in hardware, and no GPU has this much.
     let null = b.cast(CastOp::IntToPtr, module.i64().const_int(1 << 30), local);
+    let null_of = |ty| if ty == local { null } else { Type::zero(ty) };
+    let is_initial = gpu::replace_initial_nulls(module, &null_of);
+    if !is_initial && !insts.iter().any(|inst| inst.operands().iter().any(is_null)) {
+        return;
+    }
     for inst in insts {
         inst.map_operands(|operand| if operand == local.zero() { null } else { operand });
         let InstKind::Cast { op: op @ CastOp::AddrSpaceCast, value, to } = inst.kind() else {

@@ -52,7 +52,11 @@ impl<'m> Cost<'m> {
                 let operations = operations(inst);
                 cost.scalar += runs * operations * OPERATION;
                 cost.vector += vector_runs * operations * OPERATION * 2.0 / f64::from(lanes);
-                let stays = |to: &usize| loops.around(number).all(|id| loops[id].contains(*to));
+                // A loop's exit and a failed check are rare, and so are seldom mispredicted.
+                let stays = |&to: &usize| {
+                    loops.around(number).all(|id| loops[id].contains(to))
+                        && !is_unlikely(*block, uniformity.cfg().blocks()[to])
+                };
                 let is_choice = match inst.kind() {
                     InstKind::Branch { cond, .. } => {
                         data.contains(&cond)
@@ -121,7 +125,10 @@ fn is_shared_private_index<'m>(uniformity: &Uniformity<'m>, mut ptr: Value<'m>) 
 
 /// Whether only an unlikely edge leads to the block, as to the report of a failed check.
 fn is_cold(block: Block<'_>) -> bool {
-    let [from] = block.predecessors()[..] else { return false };
+    matches!(block.predecessors()[..], [from] if is_unlikely(from, block))
+}
+
+fn is_unlikely<'m>(from: Block<'m>, block: Block<'m>) -> bool {
     let weights = from.terminator().and_then(|branch| branch.metadata("prof")).unwrap_or_default();
     let weights: Vec<_> =
         weights.iter().filter_map(|item| item.as_constant()?.const_u64()).collect();

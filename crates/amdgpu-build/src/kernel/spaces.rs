@@ -28,6 +28,7 @@ pub(super) fn retarget(module: &Module, chip: Chip) -> Result<Module> {
     expand_constant_exprs(module.kernel()?);
     remove_unused_symbols(module);
     pin_local_memory(module.kernel()?);
+    gpu::replace_initial_nulls(module, &|ty| ty.zero());
     gpu::forget_processor(module);
     let spaces = [(2, 1), (3, 0), (4, 0), (FUTURE_LDS, LDS), (FUTURE_ARGUMENTS, 4)];
     let mut module = gpu::respell(module, &spaces, SCOPES)?;

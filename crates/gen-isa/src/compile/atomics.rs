@@ -24,6 +24,9 @@ pub(super) fn lower(kernel: Function<'_>) -> Result<()> {
         if !matches!(ty.store_size(), 1 | 2 | 4 | 8) || ty.is_vector() && ty.is_pointer() {
             return Err(Error::unsupported(format!("an atomic access of {ty}"), inst.source_loc()));
         }
+        if ty.store_size() > u64::from(access.align) {
+            return Err(Error::unsupported("a misaligned atomic access", inst.source_loc()));
+        }
         // Splitting a block rebuilds the phis after it, so operands are held through copies.
         let place = Place { b, ptr: b.offset_ptr(ptr, 0), ty, atomic, volatile: access.volatile };
         let result = match kind {

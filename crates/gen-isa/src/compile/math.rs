@@ -13,7 +13,7 @@ pub(super) fn lower(module: &mut Module, arch: &Arch) -> Result<()> {
     for (call, op) in module.ops() {
         let (Op::Math(function), args) = (op, call.args()) else { continue };
         let bits = args[0].ty().scalar_bits();
-        let is_loose = bits == 32 && call.flags().contains(Flags::APPROX);
+        let is_loose = bits == 32 && may_be_rough(call);
         let instruction = loose(function).filter(|_| is_loose).or_else(|| precise(function));
         let Some(instruction) = instruction.filter(|_| bits != 16) else { continue };
         let b = &Builder::before(call);
@@ -74,4 +74,10 @@ fn loose(function: MathFn) -> Option<Cl> {
         Cos half_cos  Exp half_exp  Exp2 half_exp2  Exp10 half_exp10  Log half_log  Log2 half_log2
         Log10 half_log10  Powr half_powr  Rsqrt half_rsqrt  Sin half_sin  Tan half_tan
     )
+}
+
+/// Whether it was a `half_` or `native_` function. Fast math also allows reciprocals, and has
+/// tighter bounds than those meet.
+pub(super) fn may_be_rough(inst: Inst<'_>) -> bool {
+    inst.flags() & (Flags::APPROX | Flags::RECIPROCAL) == Flags::APPROX
 }

@@ -129,3 +129,30 @@ fn an_architecture_prints_as_it_is_spelled() {
     }
     assert!(["", "spirv:", "dg2,fast"].iter().all(|text| text.parse::<gen_isa::Arch>().is_err()));
 }
+
+#[test]
+fn fast_math_is_not_as_rough_as_the_half_functions() {
+    let is_rough = |body: &str, options: &str| {
+        let source = format!("kernel void k(global float *x) {{ x[0] = {body}; }}");
+        let program = opencl_front::compile("k.cl", source, &options.parse().unwrap()).unwrap();
+        let kernel = program.sole_kernel().unwrap();
+        let binary = gen_isa::compile(&kernel, &Default::default(), &CompileOptions::unchecked());
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, binary.unwrap().code).unwrap();
+        let text = Command::new("spirv-dis").arg(file.path()).output().unwrap().stdout;
+        String::from_utf8(text).unwrap().contains(" half_")
+    };
+    assert!(is_rough("half_exp(x[1])", ""));
+    assert!(!is_rough("exp(x[1]) / sqrt(x[2])", "-cl-fast-relaxed-math"));
+}
+
+#[test]
+fn a_misaligned_atomic_is_refused() {
+    let text = "define spir_kernel void @k(ptr addrspace(1) %at) {
+        %old = atomicrmw add ptr addrspace(1) %at, i16 513 monotonic, align 1
+        ret void
+    }";
+    let kernel = Kernel::new(ir_core::Module::parse("k.ll", text).unwrap()).unwrap();
+    let outcome = gen_isa::compile(&kernel, &Default::default(), &CompileOptions::unchecked());
+    assert!(outcome.unwrap_err().to_string().contains("misaligned atomic"));
+}

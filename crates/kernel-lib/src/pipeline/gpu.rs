@@ -3,7 +3,7 @@
 use ir_core::abi::{ParamKind, Signature};
 use ir_core::kernel::{Combine, Effects};
 use ir_core::transform::inline_all;
-use ir_core::{Builder, Function, InstKind, Module, Result, Type, Value};
+use ir_core::{Builder, CastOp, Function, InstKind, Module, Result, Type, TypeKind, Value};
 
 /// A copy of `module` in which the address spaces and scopes named first in each pair are renamed
 /// to the second. Its functions must use no constant cast between spaces that become one.
@@ -40,6 +40,44 @@ pub fn respell(module: &Module, spaces: &[(u32, u32)], scopes: &[(&str, &str)]) 
         text.push('\n');
     }
     Module::parse("respelled.ll", text)
+}
+
+/// Puts `null_of(its type)` for each null pointer in the variables' initial values, where clang
+/// writes some as casts. Tells whether that changed any.
+pub fn replace_initial_nulls<'m>(
+    module: &'m Module,
+    null_of: &dyn Fn(Type<'m>) -> Value<'m>,
+) -> bool {
+    fn holds_pointer(ty: Type<'_>) -> bool {
+        match ty.kind() {
+            TypeKind::Array { element, .. } => holds_pointer(element),
+            TypeKind::Struct { fields, .. } => fields.into_iter().any(holds_pointer),
+            _ => ty.is_pointer() && !ty.is_vector(),
+        }
+    }
+    fn replace<'m>(value: Value<'m>, null_of: &dyn Fn(Type<'m>) -> Value<'m>) -> Value<'m> {
+        let ty = value.ty();
+        if !holds_pointer(ty) || value.is_undefined() {
+            return value;
+        }
+        if !ty.is_pointer() {
+            let members = (0..).map_while(|at| value.const_member(at));
+            return ty.const_aggregate(&Vec::from_iter(members.map(|it| replace(it, null_of))));
+        }
+        let uncast = match value.operation() {
+            Some(InstKind::Cast { op: CastOp::AddrSpaceCast, value, .. }) => value,
+            _ => value,
+        };
+        if uncast.is_zero() { null_of(ty) } else { value }
+    }
+    let mut changed = false;
+    for global in module.globals() {
+        let Some(old) = global.initializer() else { continue };
+        let new = replace(old, null_of);
+        global.set_initializer(new);
+        changed |= new != old;
+    }
+    changed
 }
 
 fn rename_spaces(code: &str, spaces: &[(u32, u32)]) -> String {

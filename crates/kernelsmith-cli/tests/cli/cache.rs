@@ -23,7 +23,11 @@ fn sandbox() -> Sandbox {
 
 /// Writes a header that is old enough to be cached, and always has the same time stamp.
 fn define(sandbox: &Sandbox, header: &str, value: u32) {
-    sandbox.write(header, format!("#define VALUE {value}\n"));
+    write_old(sandbox, header, &format!("#define VALUE {value}\n"));
+}
+
+fn write_old(sandbox: &Sandbox, header: &str, text: &str) {
+    sandbox.write(header, text);
     let long_ago = SystemTime::UNIX_EPOCH + Duration::from_secs(1 << 30);
     File::open(sandbox.path(header)).unwrap().set_modified(long_ago).unwrap();
 }
@@ -59,6 +63,16 @@ fn headers_and_options_are_part_of_the_key() {
     define(&sandbox, "value.h", 4);
     assert_eq!(sandbox.succeeds(RUN), "4\n");
     assert_eq!(sandbox.succeeds(&RUN.replace("EXTRA=0", "EXTRA=1")), "5\n");
+}
+
+#[test]
+fn a_header_counts_though_a_system_header_includes_it() {
+    let sandbox = sandbox();
+    write_old(&sandbox, "value.h", "#pragma clang system_header\n#include \"inner.h\"\n");
+    for value in [1, 2] {
+        define(&sandbox, "inner.h", value);
+        assert_eq!(sandbox.succeeds(RUN), format!("{value}\n"));
+    }
 }
 
 #[test]

@@ -195,3 +195,21 @@ fn chunks_away_from_the_border_test_once() {
     };
     assert_eq!(code.split("\n\n").filter(is_steady).count(), 1, "{code}");
 }
+
+#[test]
+fn scattered_work_runs_on_scalars_unless_its_branches_are_unpredictable() {
+    let lanes = |body: &str| {
+        let source = format!(
+            "kernel void k(global const int *a, global const int *b, global int *out) {{
+                int i = get_global_id(0), sum = 0;
+                for (int j = a[i]; j < a[i + 1]; j++) {{ {body} }}
+                out[i] = sum;
+            }}"
+        );
+        let mut options = wide();
+        options.lanes = None;
+        vectorized(&source, &options).1.lanes
+    };
+    assert_eq!(lanes("sum += a[j] * b[b[j]];"), 1);
+    assert!(lanes("if (b[j] > sum) out[i + 64] = sum++;") > 1);
+}

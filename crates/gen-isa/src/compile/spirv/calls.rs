@@ -1,7 +1,7 @@
 //! Calls: the kernel form's operations, LLVM's intrinsics, and SPIR-V's own instructions.
 
 use ir_core::kernel::{Combine, Group, WorkItem};
-use ir_core::{Atomic, Builder, Flags, Inst, Op as KernelOp, Ordering, Scope, Type, Value};
+use ir_core::{Atomic, Builder, Inst, Op as KernelOp, Ordering, Scope, Type, Value};
 use rspirv::spirv::{
     self, BuiltIn, Capability, Decoration, GroupOperation, LinkageType, Op, OpenclStd100Op as Cl,
     StorageClass, Word,
@@ -10,6 +10,7 @@ use rspirv::spirv::{
 use super::memory::ALL_MEMORY;
 use super::writer::{Writer, text};
 use super::{Producer, class_of};
+use crate::compile::math::may_be_rough;
 
 /// An instruction of SPIR-V that LLVM has no name for. It is a call of `spirv.KIND.NUMBER.TYPES`.
 #[derive(Clone, Copy)]
@@ -106,7 +107,7 @@ impl<'m> Producer<'_, 'm> {
     }
 
     fn intrinsic(&mut self, inst: Inst<'m>, name: &str, args: &[Value<'m>]) -> Option<()> {
-        let is_loose = inst.flags().contains(Flags::APPROX) && inst.ty().scalar_bits() == 32;
+        let is_loose = may_be_rough(inst) && inst.ty().scalar_bits() == 32;
         let instruction = match name {
             "ctlz" => return self.library(inst, Cl::clz, &args[..1]),
             "bitreverse" => return self.reverse_bits(inst, args[0]),

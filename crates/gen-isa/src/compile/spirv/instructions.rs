@@ -8,6 +8,7 @@ use rspirv::spirv::{Decoration, Op, OpenclStd100Op as Cl, StorageClass};
 
 use super::memory::ALL_MEMORY;
 use super::{Producer, class_of};
+use crate::compile::math::may_be_rough;
 
 impl<'m> Producer<'_, 'm> {
     /// `None` if SPIR-V has no such instruction.
@@ -15,7 +16,7 @@ impl<'m> Producer<'_, 'm> {
         let (op, operands) = match inst.kind() {
             _ if inst.is_terminator() => return self.terminator(inst),
             InstKind::Binary { op: BinaryOp::FDiv, lhs, rhs }
-                if inst.flags().contains(Flags::APPROX) && inst.ty().scalar_bits() == 32 =>
+                if may_be_rough(inst) && inst.ty().scalar_bits() == 32 =>
             {
                 return self.library(inst, Cl::half_divide, &[lhs, rhs]);
             }
