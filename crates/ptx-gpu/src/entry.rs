@@ -20,7 +20,7 @@ pub(crate) fn adapt(
 ) -> Result<String> {
     let kernel = pass_local_offsets(module.kernel()?);
     module.functions().into_iter().for_each(expand_constant_exprs);
-    move_local_null(kernel);
+    move_local_null(kernel, options.checked);
     remove_unused_symbols(module);
     check_layouts(kernel)?;
     let refuse = |construct: String| Err(Error::unsupported(construct, kernel.source_loc()));
@@ -113,7 +113,7 @@ fn pass_local_offsets(kernel: Function<'_>) -> Function<'_> {
 
 /// Shared memory starts at address zero, so a null `local` pointer must have another value, and
 /// conversions must translate it. Only kernels that mention a null pointer pay for that.
-fn move_local_null(kernel: Function<'_>) {
+fn move_local_null(kernel: Function<'_>, checked: bool) {
     let (module, insts) = (kernel.module(), kernel.insts());
     let generic = module.ptr_in(AddressSpace::Generic);
     let is_null = |it: &Value<'_>| (is_local(it.ty()) || it.ty() == generic) && it.is_zero();
@@ -122,7 +122,8 @@ fn move_local_null(kernel: Function<'_>) {
     // Shared addresses have 32 bits in hardware, and no GPU has this much.
     let null = b.cast(CastOp::IntToPtr, module.i64().const_int(1 << 30), local);
     let null_of = |ty| if ty == local { null } else { Type::zero(ty) };
-    let is_initial = gpu::replace_initial_nulls(module, &null_of);
+    // Checked code keeps pointers in memory in a form of its own, in which null is zero.
+    let is_initial = !checked && gpu::replace_initial_nulls(module, &null_of);
     if !is_initial && !insts.iter().any(|inst| inst.operands().iter().any(is_null)) {
         return;
     }
