@@ -64,7 +64,7 @@ fn main() -> Result<()> {
     println!("{:14} {:>8} {:>18} {:>22}", "kernel", "sim", "oclgrind", "with the same checks");
     for workload in workloads {
         let file = Path::new(env!("CARGO_MANIFEST_DIR"))
-            .join(format!("benches/kernels/{}.cl", workload.name));
+            .join(format!("../kernel-bench/kernels/{}.cl", workload.name));
         let sim = time_sim(&workload, &file)?;
         print!("{:14} {:5.0} ms", workload.name, sim.as_secs_f64() * 1e3);
         for flags in [&[][..], &["--data-races", "--uninitialized"]] {
