@@ -37,6 +37,32 @@ pub enum Error {
     /// The operating system refused a request.
     #[error("{0}")]
     Io(String),
+    /// A back end has no architecture of this name.
+    #[error("there is no architecture `{name}` for the target `{target}`; {hint}")]
+    UnknownArch {
+        /// The back end, as `kernelsmith build --target` names it.
+        target: &'static str,
+        /// The name asked for.
+        name: String,
+        /// What to write in its place.
+        hint: String,
+    },
+    /// A program that a back end runs is not installed.
+    #[error("`{tool}` was not found; {hint}")]
+    MissingTool {
+        /// The program.
+        tool: String,
+        /// What to install.
+        hint: String,
+    },
+    /// A program that a back end runs could not start, or failed.
+    #[error("`{tool}` failed: {log}")]
+    ToolFailed {
+        /// The program.
+        tool: String,
+        /// How it ended, and what it wrote.
+        log: String,
+    },
     /// A program has no kernel of the name asked for.
     #[error("there is no kernel named `{name}`; {}", listing(.known))]
     UnknownKernel {
