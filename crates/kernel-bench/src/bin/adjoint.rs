@@ -1,6 +1,6 @@
 //! The time of reverse mode on the CPU, as a multiple of the kernel's own.
 //!
-//! Usage: `cargo bench -p kernelsmith --bench adjoint [-- KERNEL...]`
+//! Usage: `cargo run --release -p kernel-bench --bin adjoint [KERNEL...]`
 #![expect(unsafe_code, reason = "times code without bounds checks")]
 
 use std::time::Duration;
@@ -23,7 +23,7 @@ struct Workload {
 }
 
 fn main() -> Result<()> {
-    let wanted: Vec<_> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
+    let wanted: Vec<_> = std::env::args().skip(1).collect();
     let (cpu, mut ratios) = (Device::open("cpu")?, Vec::new());
     println!("{:<16}{:>12}{:>12}{:>8}", "kernel", "primal", "reverse", "ratio");
     for Workload { source, range, inputs } in workloads() {
@@ -99,7 +99,7 @@ fn workloads() -> Vec<Workload> {
     };
     vec![
         Workload {
-            source: include_str!("../../kernel-bench/kernels/black_scholes.cl"),
+            source: include_str!("../../kernels/black_scholes.cl"),
             range: options.into(),
             inputs: vec![
                 between(20.0, 80.0, options),
@@ -112,27 +112,27 @@ fn workloads() -> Vec<Workload> {
             ],
         },
         Workload {
-            source: include_str!("../../kernel-bench/kernels/nbody.cl"),
+            source: include_str!("../../kernels/nbody.cl"),
             range: bodies.into(),
             inputs: vec![unit(4 * bodies), int(bodies), floats(&[0.01]), unit(4 * bodies)],
         },
         Workload {
-            source: include_str!("../../kernel-bench/kernels/sgemm.cl"),
+            source: include_str!("../../kernels/sgemm.cl"),
             range: [side, side].into(),
             inputs: vec![int(side), unit(side * side), unit(side * side), unit(side * side)],
         },
         Workload {
-            source: include_str!("../../kernel-bench/kernels/convolve.cl"),
+            source: include_str!("../../kernels/convolve.cl"),
             range: [1920, 1080].into(),
             inputs: vec![unit(pixels), unit(25), int(1920), int(1080), unit(pixels)],
         },
         Workload {
-            source: include_str!("../../kernel-bench/kernels/stencil.cl"),
+            source: include_str!("../../kernels/stencil.cl"),
             range: [256, 256, 240].into(),
             inputs: vec![unit(cells), int(250), int(256), int(240), floats(&[0.125]), unit(cells)],
         },
         Workload {
-            source: include_str!("../../kernel-bench/kernels/raytrace.cl"),
+            source: include_str!("../../kernels/raytrace.cl"),
             range: [640, 384].into(),
             inputs: vec![
                 Input::Floats((0..24).flat_map(sphere).collect()),

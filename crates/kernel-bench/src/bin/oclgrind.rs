@@ -1,4 +1,6 @@
-//! Times `sim` beside Oclgrind, each on one thread: `cargo bench -p ir-sim`.
+//! Times `sim` beside Oclgrind, each on one thread.
+//!
+//! Usage: `cargo run --release -p kernel-bench --bin oclgrind`
 //!
 //! Oclgrind comes from the Debian package of that name. Its time is that of a whole run less that
 //! of a run of one work-group, so neither side's compilation counts.
@@ -9,8 +11,9 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use ir_sim::Sim;
-use kernel_abi::{Arg, CompileOptions, Executable, NdRange};
+use kernelsmith::abi::Executable;
+use kernelsmith::sim::Sim;
+use kernelsmith::{Arg, CompileOptions, NdRange, opencl};
 
 const ROUNDS: usize = 3;
 
@@ -63,8 +66,8 @@ fn main() -> Result<()> {
     ];
     println!("{:14} {:>8} {:>18} {:>22}", "kernel", "sim", "oclgrind", "with the same checks");
     for workload in workloads {
-        let file = Path::new(env!("CARGO_MANIFEST_DIR"))
-            .join(format!("../kernel-bench/kernels/{}.cl", workload.name));
+        let file =
+            Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("kernels/{}.cl", workload.name));
         let sim = time_sim(&workload, &file)?;
         print!("{:14} {:5.0} ms", workload.name, sim.as_secs_f64() * 1e3);
         for flags in [&[][..], &["--data-races", "--uninitialized"]] {
@@ -82,7 +85,7 @@ fn best(mut time: impl FnMut() -> Result<Duration>) -> Result<Duration> {
 }
 
 fn time_sim(workload: &Workload, file: &Path) -> Result<Duration> {
-    let program = opencl_front::compile(workload.name, std::fs::read(file)?, &Default::default())?;
+    let program = opencl::compile(workload.name, std::fs::read(file)?, &Default::default())?;
     let kernel = Sim::new().compile(&program.sole_kernel()?, &CompileOptions::default())?;
     let bytes = |input: &Input| match *input {
         Input::Int(value) => value.to_le_bytes().to_vec(),
