@@ -1,4 +1,4 @@
-//! Fetches what Debian lacks from PyPI and conda-forge, into folders under `target/`.
+//! Fetches what Debian lacks from PyPI, conda-forge and crates.io, into folders under `target/`.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -33,10 +33,21 @@ pub(crate) fn python_environment(packages: &[&str], folder: &str, path: &str) ->
 /// Gives `path` in an environment with a package of conda-forge's.
 pub(crate) fn conda_package(package: &str, folder: &str, path: &str) -> Result<PathBuf> {
     provide(package, folder, path, |folder| {
-        let conda = ["micromamba", "mamba", "conda"].into_iter().find_map(shell::find);
-        let mut conda = Command::new(conda.context("it needs micromamba or conda")?);
+        let mut conda = Command::new(find_conda().context("it needs micromamba or conda")?);
         conda.args(["create", "--yes", "--quiet", "--override-channels", "-c", "conda-forge"]);
         shell::run(conda.arg(package).arg("--prefix").arg(folder))
+    })
+}
+
+pub(crate) fn find_conda() -> Option<PathBuf> {
+    ["micromamba", "mamba", "conda"].into_iter().find_map(shell::find)
+}
+
+/// Gives the program `name` of a crate, which is built without optimisation to save time.
+pub(crate) fn cargo_program(package: &str, options: &[&str], name: &str) -> Result<PathBuf> {
+    provide(package, name, &format!("bin/{name}"), |folder| {
+        let mut cargo = shell::cargo(&["install", "--locked", "--debug", package]);
+        shell::run(cargo.args(options).arg("--root").arg(folder))
     })
 }
 

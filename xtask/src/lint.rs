@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::{shell, system};
+use crate::{docs, shell, system};
 
 pub(crate) fn run() -> Result<()> {
     system::require(system::BUILD)?;
@@ -10,6 +10,5 @@ pub(crate) fn run() -> Result<()> {
     let everything = ["--workspace", "--all-features"];
     let deny = ["--all-targets", "--", "--deny", "warnings"];
     shell::run(shell::cargo(&["clippy"]).args(everything).args(deny))?;
-    let mut doc = shell::cargo(&["doc", "--no-deps"]);
-    shell::run(doc.args(everything).env("RUSTDOCFLAGS", "--deny warnings"))
+    docs::rustdoc()
 }

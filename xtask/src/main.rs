@@ -5,6 +5,7 @@
 
 mod bench;
 mod bundle;
+mod docs;
 mod fetch;
 mod hip;
 mod lint;
@@ -39,6 +40,10 @@ enum Task {
     Test(test::Test),
     /// Check formatting, clippy and rustdoc, with warnings denied
     Lint,
+    /// Build the manual and the API's pages as a site in target/site, and check its links
+    Docs(docs::Generate),
+    /// Compare each published crate's public API with its record in ci/api
+    Api(docs::Generate),
 }
 
 /// The arguments of a task that is a program in another crate.
@@ -67,5 +72,7 @@ fn main() -> Result<()> {
         Task::Bundle(bundle) => bundle.make(),
         Task::Test(test) => test.run(),
         Task::Lint => lint::run(),
+        Task::Docs(docs) => docs.site(),
+        Task::Api(docs) => docs.api(),
     }
 }

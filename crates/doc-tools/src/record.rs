@@ -1,0 +1,86 @@
+//! The record of each library's public API: a line for each item and each trait that it implements.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+use rustdoc_types::{Crate, Id, ItemEnum};
+
+use crate::files::Generated;
+use crate::workspace::{Workspace, crate_name};
+
+/// Compiler internals, which stable code cannot name and which come and go with the toolchain.
+const UNSTABLE_TRAITS: [&str; 4] = ["Freeze", "StructuralPartialEq", "TrivialClone", "UnsafeUnpin"];
+
+/// Names that are ambiguous without their module.
+const QUALIFIED_IN_STD: [&str; 5] = ["Error", "Iter", "Ordering", "Result", "Write"];
+
+pub(crate) fn all(workspace: &Workspace) -> Result<Vec<Generated>> {
+    let record = |library: &String| {
+        let path = workspace.root.join(format!("ci/api/{library}.txt"));
+        Ok(Generated { path, text: lines(workspace, library)? })
+    };
+    workspace.libraries.iter().map(record).collect()
+}
+
+fn lines(workspace: &Workspace, library: &str) -> Result<String> {
+    let implied = implied_items(&workspace.json(library)?);
+    let api = public_api::Builder::from_rustdoc_json(workspace.json_path(library));
+    let api = api.omit_blanket_impls(true).include_function_parameter_names(false).build()?;
+    let own = crate_name(library);
+    let mut lines: Vec<_> = api
+        .items()
+        .filter(|item| !implied.contains(&Id(item.id().0)))
+        .map(|item| shorten_paths(&item.to_string(), &own) + "\n")
+        .collect();
+    lines.dedup();
+    Ok(lines.concat())
+}
+
+/// What would only add noise: unstable traits, and the methods that an `impl Trait` line implies.
+fn implied_items(krate: &Crate) -> HashSet<Id> {
+    let is_function = |id: &&Id| {
+        krate.index.get(id).is_some_and(|item| matches!(item.inner, ItemEnum::Function(_)))
+    };
+    let mut implied = HashSet::new();
+    for item in krate.index.values() {
+        let ItemEnum::Impl(block) = &item.inner else { continue };
+        let Some(name) = block.trait_.as_ref().and_then(|it| it.path.rsplit("::").next()) else {
+            continue;
+        };
+        implied.extend(block.items.iter().filter(is_function));
+        implied.extend(UNSTABLE_TRAITS.contains(&name).then_some(item.id));
+    }
+    implied
+}
+
+/// Rustdoc knows another crate's item only by the module that defines it, which may be private.
+/// Leaving that out keeps a move within the other crate from changing this record.
+fn shorten_paths(line: &str, own: &str) -> String {
+    let is_in_path = |c: char| c.is_alphanumeric() || c == '_' || c == ':';
+    let shorten = |piece: &str| {
+        let path = piece.trim_end_matches(|c| !is_in_path(c));
+        let short = match path.split("::").collect::<Vec<_>>()[..] {
+            ["core" | "alloc" | "std", module, .., name] => {
+                let qualified = QUALIFIED_IN_STD.contains(&name) && module != "result";
+                if qualified { format!("{module}::{name}") } else { name.to_owned() }
+            }
+            [first, .., name] if first != own && first.starts_with(char::is_lowercase) => {
+                format!("{first}::{name}")
+            }
+            _ => path.to_owned(),
+        };
+        short + &piece[path.len()..]
+    };
+    line.split_inclusive(|c| !is_in_path(c)).map(shorten).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_other_crates_paths_are_shortened() {
+        let line = "pub fn own::a::B::f(&other::private::C, Self::Item) -> \
+                    core::result::Result<alloc::vec::Vec<u8>, std::io::error::Error>";
+        let short = "pub fn own::a::B::f(&other::C, Self::Item) -> Result<Vec<u8>, io::Error>";
+        assert_eq!(super::shorten_paths(line, "own"), short);
+    }
+}
