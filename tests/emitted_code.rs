@@ -4,7 +4,8 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use iced_x86::{CpuidFeature, Decoder, DecoderOptions, Instruction, Mnemonic};
-use kernelsmith::cpu::{Isa, pipeline};
+use kernelsmith::cpu::Isa;
+use kernelsmith::cpu::internal::pipeline;
 use kernelsmith::{CompileOptions, Kernel, opencl};
 use object::{Object, ObjectSection, SectionKind};
 

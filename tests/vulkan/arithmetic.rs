@@ -4,7 +4,7 @@
 //! into each instruction that the pass leaves.
 
 use fastrand::Rng;
-use kernelsmith::ir::kernel::{LAYOUT, TRIPLE};
+use kernelsmith::ir::kernel::{DATA_LAYOUT, TRIPLE};
 use kernelsmith::ir::{BinaryOp, Builder, InstKind, Module};
 use kernelsmith::vulkan::{Options, Pass};
 use kernelsmith::{Arg, Device, Kernel};
@@ -12,7 +12,7 @@ use kernelsmith::{Arg, Device, Kernel};
 /// Replaces each pair of bit patterns by its quotient and by the root of its first.
 fn compute(ty: &str, fpmath: &str, pairs: &[u64]) -> Vec<u64> {
     let text = format!(
-        "target datalayout = \"{LAYOUT}\"\ntarget triple = \"{TRIPLE}\"
+        "target datalayout = \"{DATA_LAYOUT}\"\ntarget triple = \"{TRIPLE}\"
         define spir_kernel void @k(ptr addrspace(1) %pairs) {{
             %i = call i64 @ks.global_id.x()
             %p = getelementptr [2 x i64], ptr addrspace(1) %pairs, i64 %i

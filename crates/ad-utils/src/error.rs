@@ -14,16 +14,6 @@ pub enum Error {
     /// The IR could not be read or transformed.
     #[error(transparent)]
     Ir(#[from] ir_core::Error),
-    /// The IR comes from a later LLVM than the one that this crate is built on.
-    #[error(
-        "this IR was made by LLVM {found}, and only LLVM {supported} and earlier can be read; \
-         use an older compiler",
-        supported = crate::input::LLVM_VERSION
-    )]
-    NewerLlvm {
-        /// The producer's major version.
-        found: u32,
-    },
     /// A [`Request`](crate::Request) or the [`Options`](crate::Options) do not fit the module.
     #[error("{0}")]
     BadRequest(String),
@@ -76,8 +66,15 @@ impl Diagnostic {
         let text = inst.to_string();
         let instruction = text.split(", !").next().unwrap_or_default().to_owned();
         let (problem, remedy) = (problem.into(), remedy.into());
-        Self { kind, problem, instruction, loc: inst.source_loc(), remedy }
+        Self { kind, problem, instruction, loc: line_of(inst), remedy }
     }
+}
+
+/// An instruction that stands for a constant expression has no line, so it takes its first user's.
+fn line_of(inst: Inst<'_>) -> Option<SourceLoc> {
+    let has_line = |inst: &Inst<'_>| inst.debug_loc().is_some_and(|loc| loc.source_loc().line > 0);
+    let users = std::iter::successors(Some(inst), |inst| inst.inst_users().pop());
+    users.take(8).find(has_line).unwrap_or(inst).source_loc()
 }
 
 impl fmt::Display for Diagnostic {

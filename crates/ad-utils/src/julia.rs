@@ -181,25 +181,34 @@ pub fn move_roots<'m>(
     result
 }
 
+/// What [`copy_untracked`] does where the pointers that it leaves out would go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TrackedPlaces {
+    /// Leaves what is there.
+    Keep,
+    /// Stores nulls.
+    Clear,
+}
+
 /// Emits a copy of the `ty` at `source` to `dest`, without the pointers that the collector looks
-/// at. Their places are left as they are, or with `clear` become null.
+/// at. `places` says what becomes of their places in `dest`.
 #[doc(alias = "copyNonJLValueInto")]
 pub fn copy_untracked<'m>(
     b: &Builder<'m>,
     ty: Type<'m>,
     dest: Value<'m>,
     source: Value<'m>,
-    clear: bool,
+    places: TrackedPlaces,
 ) {
     if !holds_objects(ty) {
         b.store(dest, b.load(ty, source));
     } else if ty.is_aggregate() {
         for index in 0..ty.member_count() {
             if let (Some(member), Some(at)) = (ty.member(index), ty.member_offset(index)) {
-                copy_untracked(b, member, b.offset_ptr(dest, at), b.offset_ptr(source, at), clear);
+                copy_untracked(b, member, b.offset_ptr(dest, at), b.offset_ptr(source, at), places);
             }
         }
-    } else if clear {
+    } else if places == TrackedPlaces::Clear {
         b.store(dest, placeholder(ty));
     }
 }

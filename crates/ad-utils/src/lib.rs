@@ -1,8 +1,9 @@
 //! Automatic differentiation of LLVM IR from clang, rustc or any other front end.
 //!
 //! [`differentiate`] replaces a module's calls of `__enzyme_autodiff` and its kin, as Enzyme does.
-//! [`derive()`] adds the derivative of a named function, for a JIT to call. [`Analysis`] and
-//! [`describe`] show the type and activity analyses that both rest on.
+//! [`derive()`] adds the derivative of a named function, for a JIT to call. [`analysis`] and
+//! [`describe`] show the type and activity analyses that both rest on. [`kernel`] differentiates
+//! whole kernels.
 //!
 //! But for the limits in the manual, a derivative is right or refused:
 //! whatever would lose one is an [`Error`] that names the
@@ -24,10 +25,9 @@
 
 #![forbid(unsafe_code)]
 
-mod analysis;
+pub mod analysis;
 mod error;
 mod generate;
-mod input;
 mod jobs;
 pub mod julia;
 pub mod kernel;
@@ -45,13 +45,16 @@ mod warning;
 
 use ir_core::Module;
 
-pub use analysis::{Analysis, Kind, Layout};
 pub use error::{Diagnostic, Error, ErrorKind, Result};
-pub use input::read_module;
 pub use options::{ErrorHandler, Options, Recovery, Rule, Sanitize};
 pub use request::{Activity, Derived, Mode, Request};
-pub use rules::OpRule;
 pub use warning::{Warning, WarningHandler, WarningKind};
+
+/// What only tests and tools need. Nothing here is part of the stable API.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::rules::OpRule;
+}
 
 use jobs::Jobs;
 use registry::Registry;
@@ -94,7 +97,7 @@ pub fn derive(
     Ok(derived)
 }
 
-/// Prints the [`Analysis`] of each `__enzyme_*` call in `module` and of each of `requests`, made
+/// Prints the [`analysis`] of each `__enzyme_*` call in `module` and of each of `requests`, made
 /// after inlining and simplification. It ends with the first derivative that cannot be made.
 ///
 /// ```
@@ -121,6 +124,7 @@ fn transform(
     options: &Options,
     reports: Option<&mut String>,
 ) -> Result<(Module, Vec<Derived>)> {
+    ir_core::internal::refuse_newer_llvm(module)?;
     let mut module = module.try_clone()?;
     let work = move || {
         let (registry, mut jobs) = (Registry::new(&module, options)?, Jobs::default());

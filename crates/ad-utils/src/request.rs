@@ -34,6 +34,7 @@ impl Mode {
 
 /// The part that a parameter or a result plays.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 #[doc(alias("DIFFE_TYPE", "BATCH_TYPE"))]
 pub enum Activity {
     /// No derivative is taken with respect to it. In a batch, all calls share it.

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use ir_core::{Error, Module, OptLevel, Result, Target};
-use kernel_lib::pipeline::gpu;
+use ir_core::{Error, Module, OptLevel, Result, TargetMachine};
+use kernel_lib::internal::pipeline::gpu;
 
 use Generation::*;
 
@@ -121,17 +121,17 @@ impl Chip {
     }
 
     /// What LLVM needs to know to compile shaders for it.
-    pub fn shader_target(self) -> Target {
+    pub fn shader_target(self) -> TargetMachine {
         self.target("amdgcn-amd-amdpal")
     }
 
     /// What LLVM needs to know to compile kernels for it.
-    pub fn kernel_target(self) -> Target {
+    pub fn kernel_target(self) -> TargetMachine {
         self.target("amdgcn-amd-amdhsa")
     }
 
-    fn target(self, triple: &str) -> Target {
-        let mut target = Target::new(triple, self.name);
+    fn target(self, triple: &str) -> TargetMachine {
+        let mut target = TargetMachine::new(triple, self.name);
         target.features = format!("+wavefrontsize{}", self.wave_size);
         target.opt_level = OptLevel::O3;
         target
@@ -144,7 +144,7 @@ impl Chip {
         Ok(module)
     }
 
-    pub(crate) fn optimize(self, module: &mut Module, target: &Target) -> Result<()> {
+    pub(crate) fn optimize(self, module: &mut Module, target: &TargetMachine) -> Result<()> {
         // The default pipeline ends by making tables of pointers relative, which gives invalid IR
         // outside address space 0. The pre-link one does not, but leaves the attributor out too.
         //

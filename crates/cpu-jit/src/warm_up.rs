@@ -32,6 +32,7 @@ impl Isa {
     /// let source = cpu_jit::Isa::Host.warm_up_during(|| std::fs::read("Cargo.toml"));
     /// assert!(source.is_ok());
     /// ```
+    #[doc(hidden)]
     pub fn warm_up_during<T>(self, work: impl FnOnce() -> T) -> T {
         static IS_WARM: AtomicBool = AtomicBool::new(false);
         let has_room = || thread::available_parallelism().is_ok_and(|cores| cores.get() > 1);

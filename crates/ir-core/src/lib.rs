@@ -17,12 +17,22 @@
 //! assert!(module.to_string().contains("fmul float"));
 //! # Ok::<(), ir_core::Error>(())
 //! ```
+//!
+//! | To make | Start at |
+//! | --- | --- |
+//! | A kernel, written in Rust | [`KernelBuilder`] |
+//! | A kernel, from a language of your own | [`Module::add_kernel`] and [`Builder`] |
+//! | A kernel, from saved IR | [`Kernel::parse`] and [`Program::parse`] |
+//! | Plain functions for a JIT | [`Builder`], or for SIMD code [`shading::Emitter`] |
+//! | A pass | [`Inst::kind`], [`analysis`] and [`transform`] |
 
 pub mod analysis;
 mod builder;
-pub mod cache;
+mod cache;
 mod error;
 mod inst_kind;
+#[doc(hidden)]
+pub mod internal;
 #[cfg(feature = "inkwell")]
 pub mod interop;
 pub mod kernel;
@@ -33,7 +43,7 @@ mod struct_layout;
 pub mod transform;
 pub mod typed;
 
-pub use builder::{Builder, Operand};
+pub use builder::{Arm, Builder, Operand};
 pub use error::{Error, Result};
 pub use inst_kind::{Access, Atomic, InstKind};
 pub use kernel::{Kernel, Op, Program};
@@ -52,8 +62,11 @@ pub use llvm::module::Module;
 pub use llvm::opcodes::{
     BinaryOp, CallConv, CastOp, FloatPredicate, IntPredicate, Linkage, Ordering, RmwOp, Scope,
 };
-pub use llvm::target::{OptLevel, Target};
+pub use llvm::target::{OptLevel, TargetMachine};
 pub use llvm::types::{Type, TypeKind};
 pub use llvm::value::{Value, ValueKind};
 pub use struct_layout::{FieldLayout, StructLayout};
 pub use typed::KernelBuilder;
+
+/// Is shown the module after each stage of a back end's pipeline, with the stage's name.
+pub type Observer<'a> = &'a mut dyn FnMut(&'static str, &Module);

@@ -73,7 +73,7 @@ impl Sim {
     /// Decodes a kernel. It is always checked, whatever `options` says.
     pub fn compile(&self, kernel: &Kernel, options: &CompileOptions) -> Result<SimKernel> {
         let mut module = kernel.to_module()?;
-        ir_core::transform::lower_accumulate(&mut module, Default::default())?;
+        ir_core::internal::lower_accumulate(&mut module, Default::default())?;
         self.build(module.kernel()?, Some(kernel.signature()), kernel.variables(), options)
     }
 
@@ -136,7 +136,7 @@ impl Sim {
         let refuse = |construct: String| Err(Error::unsupported(construct, None));
         if !limits.sub_group_sizes.contains(&sub_group_size) {
             return refuse(format!("a sub-group size of {sub_group_size}"));
-        } else if module.layout().split('-').any(|part| part == "E") {
+        } else if module.data_layout().split('-').any(|part| part == "E") {
             return refuse("simulating a big-endian module".to_owned());
         } else if !entry.is_defined() {
             return refuse(format!("simulating `{}`, which has no body,", entry.name()));

@@ -25,7 +25,22 @@ pub struct Capabilities {
     /// It converts between `half` and `float`.
     pub half_conversions: bool,
     /// Emits the instructions that it has for the steps of math functions.
+    #[doc(hidden)]
     pub primitives: Option<EmitPrimitive>,
+}
+
+impl Capabilities {
+    /// Those of a target that lacks nothing.
+    pub fn full() -> Self {
+        Self {
+            f64: true,
+            i64: true,
+            fma: true,
+            rounding: true,
+            half_conversions: true,
+            primitives: None,
+        }
+    }
 }
 
 /// Emits a [`Primitive`] on `float` or `double` arguments with any number of lanes, or emits

@@ -12,12 +12,11 @@
 //! are enough even when collectives follow each other and share their arrays: the inbox is only
 //! read before the second barrier, and the outbox only written after the first.
 
+use ir_core::internal::collectives::{combine, neutral};
 use ir_core::kernel::{Combine, Group, SubGroupQuery};
 use ir_core::transform::remove_unused_symbols;
 use ir_core::{AddressSpace, Builder, Linkage, Module, Op, Type, Value};
 use rustc_hash::FxHashMap;
-
-use crate::pipeline::gpu::{combine, neutral};
 
 /// Replaces each work-group operation but the barrier. No launch may have more than
 /// `max_sub_groups` sub-groups in a work-group.
@@ -34,7 +33,7 @@ use crate::pipeline::gpu::{combine, neutral};
 /// }
 /// declare i32 @ks.work_group.reduce.add.i32(i32)";
 /// let mut module = Module::parse("sum.ll", text)?;
-/// kernel_lib::lower_work_group_collectives(&mut module, 1024 / 32);
+/// kernel_lib::internal::lower_work_group_collectives(&mut module, 1024 / 32);
 /// assert!(module.ops().iter().all(|&(_, op)| op != Op::Reduce(Group::Work, Combine::Add)));
 /// # Ok::<(), ir_core::Error>(())
 /// ```
@@ -150,7 +149,7 @@ impl<'m> Exchange<'_, 'm> {
         step: impl FnOnce(Value<'m>, Value<'m>, Value<'m>) -> Value<'m>,
     ) -> Value<'m> {
         let (b, neutral) = (self.b, neutral(how, self.ty));
-        b.repeat(&[b.module().i32().zero(), neutral], |state| {
+        b.do_while(&[b.module().i32().zero(), neutral], |state| {
             let index = b.add(state[0], self.ask(SubGroupQuery::Lane));
             let load = || vec![b.load(self.ty, self.slot(self.inbox, index))];
             let total = b.if_else(self.is_sub_group(index), load, || vec![neutral])[0];

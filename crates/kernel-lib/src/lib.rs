@@ -1,6 +1,9 @@
 //! Math, integer, image and other kernel builtins, written once for all targets.
 //!
 //! The library is Rust that emits IR, so a kernel pays only for what it uses.
+//!
+//! - [`typed`] adds OpenCL's builtins to the typed builder, and [`builtins`] to the general one.
+//! - [`expand_math`] replaces the calls of math functions in any module by inline code.
 
 #![forbid(unsafe_code)]
 
@@ -8,15 +11,12 @@ pub mod builtins;
 mod capabilities;
 mod collectives;
 mod images;
+#[doc(hidden)]
+pub mod internal;
 mod math;
-pub mod pipeline;
 mod printf;
 pub mod typed;
 mod variables;
 
-pub use capabilities::{Capabilities, EmitPrimitive, Primitive};
-pub use collectives::lower_work_group_collectives;
-pub use images::{ImageOptions, lower_images};
+pub use capabilities::Capabilities;
 pub use math::expand_math;
-pub use printf::lower_printf;
-pub use variables::lower_variables;

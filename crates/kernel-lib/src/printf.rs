@@ -23,7 +23,7 @@ use ir_core::{
 /// }
 /// declare i32 @ks.printf(ptr addrspace(2))"#;
 /// let mut module = ir_core::Module::parse("greet.ll", text)?;
-/// let table = kernel_lib::lower_printf(&mut module, 1 << 20)?;
+/// let table = kernel_lib::internal::lower_printf(&mut module, 1 << 20)?;
 /// assert_eq!(table.map(|table| table.sites.len()), Some(1));
 /// # Ok::<(), ir_core::Error>(())
 /// ```

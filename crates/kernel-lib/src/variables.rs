@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 /// Replaces each of `variables` that the module has by its place in [`Op::Variables`].
 ///
-/// It comes after [`lower_printf`](crate::lower_printf), which needs to see string literals.
+/// It comes after [`lower_printf`](crate::internal::lower_printf), which needs to see string literals.
 ///
 /// ```
 /// let text = "@launches = addrspace(1) global i32 0
@@ -18,7 +18,7 @@ use rustc_hash::FxHashMap;
 /// let kernel = ir_core::Kernel::new(ir_core::Module::parse("count.ll", text)?)?;
 /// let mut module = kernel.to_module()?;
 /// if let Some(variables) = kernel.variables() {
-///     kernel_lib::lower_variables(&mut module, variables);
+///     kernel_lib::internal::lower_variables(&mut module, variables);
 /// }
 /// assert!(module.globals().is_empty());
 /// # Ok::<(), ir_core::Error>(())

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use kernelsmith::abi::Binary;
-use kernelsmith::cpu::pipeline::{self, Compiled, Observer};
+use kernelsmith::cpu::internal::pipeline::{self, Compiled};
+use kernelsmith::ir::Observer;
 use kernelsmith::{CompileOptions, Kernel, Target};
 
 use crate::output::{Console, Outputs};

@@ -5,7 +5,8 @@ use std::str::FromStr;
 
 use anyhow::{Result, ensure};
 use clap::builder::PossibleValuesParser;
-use kernelsmith::cpu::{Isa, pipeline};
+use kernelsmith::cpu::Isa;
+use kernelsmith::cpu::internal::pipeline;
 use kernelsmith::opencl::{self, Standard};
 use kernelsmith::{CompileOptions, Kernel, NdRange, Program};
 

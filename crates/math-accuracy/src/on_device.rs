@@ -1,7 +1,7 @@
 //! Measures a subject as a kernel on a device, through that device's whole compiler.
 
 use anyhow::{Context, Result};
-use ir_core::kernel::{LAYOUT, TRIPLE, WorkItem};
+use ir_core::kernel::{DATA_LAYOUT, TRIPLE, WorkItem};
 use ir_core::{Axis, BinaryOp, Builder, Kernel, Module, Op};
 use kernelsmith::{Arg, Device};
 
@@ -67,7 +67,7 @@ fn worst<R: Real + 'static>(
 
 fn kernel(subject: Subject, format: Format) -> Result<Kernel> {
     let text = format!(
-        "target datalayout = \"{LAYOUT}\"\ntarget triple = \"{TRIPLE}\"
+        "target datalayout = \"{DATA_LAYOUT}\"\ntarget triple = \"{TRIPLE}\"
         define spir_kernel void @apply(ptr addrspace(1) %rows) {{ ret void }}"
     );
     let module = Module::parse("accuracy.ll", text)?;

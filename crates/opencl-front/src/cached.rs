@@ -9,7 +9,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use ir_core::cache::{Cache, FileStamp, Key};
+use ir_core::internal::cache::{Cache, FileStamp, Key};
 
 /// Text whose meaning depends on more than the files that clang reports.
 const UNREPEATABLE: [&str; 5] = ["__DATE__", "__TIME", "__has_include", "__has_embed", "embed"];

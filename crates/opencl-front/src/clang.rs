@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
 use ir_core::Module;
-use ir_core::cache::FileStamp;
+use ir_core::internal::cache::FileStamp;
 use tempfile::NamedTempFile;
 
 use crate::cached::Entry;

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use ir_core::{Error, OptLevel, Target};
+use ir_core::{Error, OptLevel, TargetMachine};
 
 const NAMES: &[&str] = &[
     "sm_60", "sm_61", "sm_62", "sm_70", "sm_72", "sm_75", "sm_80", "sm_86", "sm_87", "sm_89",
@@ -26,8 +26,8 @@ impl Arch {
         self.0.trim_matches(|c: char| !c.is_ascii_digit()).parse().unwrap_or(0)
     }
 
-    pub(crate) fn target(self) -> Target {
-        let mut target = Target::new("nvptx64-nvidia-cuda", self.0);
+    pub(crate) fn target(self) -> TargetMachine {
+        let mut target = TargetMachine::new("nvptx64-nvidia-cuda", self.0);
         target.opt_level = OptLevel::O3;
         // The PTX version that LLVM picks for these lacks the warp operations that take a mask.
         if self.number() < 70 {

@@ -88,7 +88,7 @@ fn add_float<'m>(
         };
         // Zeros are common, and would make many work-items fight over one address.
         let must_write = b.or(b.ne(sum(first), first), releases);
-        let old = b.if_else(must_write, || b.repeat(&[first], retry), || vec![first]);
+        let old = b.if_else(must_write, || b.do_while(&[first], retry), || vec![first]);
         vec![b.bitcast(old[0], float)]
     };
     let is_tiny = b.lt(b.elementwise("llvm.fabs", &[value]), 2f64.powi(-100));

@@ -6,7 +6,7 @@ use ir_core::{
     AddressSpace, Builder, CastOp, Error, Function, InstKind, Linkage, Module, Result, Type,
     TypeKind, Value,
 };
-use kernel_lib::pipeline::gpu;
+use kernel_lib::internal::pipeline::gpu;
 
 const MAX_PARAM_BYTES: u64 = 4096;
 const MAX_STATIC_SHARED_BYTES: u64 = 48 << 10;

@@ -9,13 +9,7 @@ use kernel_lib::Capabilities;
 /// Replaces each math function by approximate instructions, or by the library's code.
 pub(crate) fn lower(module: &mut Module) -> Result<()> {
     approximate(module);
-    let mut capabilities = Capabilities::default();
-    capabilities.f64 = true;
-    capabilities.i64 = true;
-    capabilities.fma = true;
-    capabilities.rounding = true;
-    capabilities.half_conversions = true;
-    kernel_lib::expand_math(module, &capabilities)
+    kernel_lib::expand_math(module, &Capabilities::full())
 }
 
 /// Uses the instructions whose relative error is small for every argument: 2 ulp, which is within

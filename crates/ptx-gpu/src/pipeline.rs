@@ -1,9 +1,8 @@
 //! The stages from the kernel form, or from plain functions, to PTX.
 
 use ir_core::abi::{Binary, CompileOptions, LaunchDescription};
-use ir_core::transform;
-use ir_core::{CallConv, Error, Kernel, Library, Module, Result};
-use kernel_lib::pipeline::{self, Lowering, Observer, gpu};
+use ir_core::{CallConv, Error, Kernel, Library, Module, Observer, Result, transform};
+use kernel_lib::internal::pipeline::{self, Lowering, gpu};
 
 use crate::{Arch, atomics, entry, math, operations, warp};
 

@@ -28,9 +28,9 @@ mod target;
 
 use ir_core::abi::vulkan::{Features, Reflection};
 use ir_core::abi::{CompileOptions, ImageAccess, ImageDim, LaunchDescription, Param, ParamKind};
-use ir_core::{Error, Kernel, Module, Result};
-use kernel_lib::ImageOptions;
-use kernel_lib::pipeline::{self, Lowering, Observer};
+use ir_core::{Error, Kernel, Module, Observer, Result};
+use kernel_lib::internal::ImageOptions;
+use kernel_lib::internal::pipeline::{self, Lowering};
 
 pub use options::{ArgumentPlace, Options};
 pub use pass::Pass;

@@ -1,7 +1,7 @@
-//! [`ir_core::transform::split`], with errors that name Vulkan.
+//! [`ir_core::internal::split`], with errors that name Vulkan.
 
-use ir_core::transform::split;
-pub(crate) use ir_core::transform::split::{Split, reslice, word_widths};
+use ir_core::internal::split;
+pub(crate) use ir_core::internal::split::{Split, reslice, word_widths};
 use ir_core::{Error, Function, Inst, Result, Type};
 
 pub(crate) const TARGET: &str = "Vulkan";

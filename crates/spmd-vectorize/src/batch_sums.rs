@@ -7,7 +7,7 @@
 //! A *batch* is a run of additions in one block, each marked with its distance in bytes from the
 //! first. That is a guess, which looks through clamps, and the emitted code tests it.
 
-use ir_core::analysis::{Shape, Uniformity};
+use ir_core::internal::{Shape, Uniformity};
 use ir_core::{
     AddressSpace, BinaryOp, Builder, CastOp, Flags, Function, Inst, InstKind, Metadata, Op,
     Ordering, RmwOp, Scope, Value,

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use ir_core::analysis::{Shape, Uniformity};
+use ir_core::internal::{Shape, Uniformity};
 use ir_core::{Block, Inst, InstKind, Op, Value};
 use rustc_hash::FxHashSet;
 

@@ -4,7 +4,7 @@
 use std::cell::RefCell;
 use std::mem::offset_of;
 
-use ir_core::analysis::Shape;
+use ir_core::internal::Shape;
 use ir_core::kernel::WorkItem;
 use ir_core::{
     Access, AddressSpace, Axis, BinaryOp, Block, Builder, Flags, Function, Linkage, Module, Op,
@@ -207,7 +207,7 @@ impl<'m> Driver<'_, 'm> {
                 }
                 false => [first; 4],
             };
-            b.repeat(&start, |state| {
+            b.do_while(&start, |state| {
                 let id = or_unused([state[if is_used(1) { 1 } else { 0 }], state[2], state[3]], 0);
                 let before = [0, 1, 2].map(|axis| b.mul(id[axis], full[axis]));
                 group.origin = [0, 1, 2].map(|axis| b.add(offset[axis], before[axis]));
@@ -287,7 +287,7 @@ impl<'m> Driver<'_, 'm> {
             if end.const_u64().is_some_and(|end| end <= step.into()) {
                 return body(zero);
             }
-            b.repeat(&[zero], |index| {
+            b.do_while(&[zero], |index| {
                 body(index[0]);
                 let next = b.binary_flagged(BinaryOp::Add, index[0], step, Flags::NUW | Flags::NSW);
                 (b.ult(next, end), vec![next])

@@ -3,7 +3,7 @@
 //! A work-group is cut into *chunks* of one vector each. Where lanes lie along a row, the ids that
 //! remain are consecutive or uniform, and the entry function supplies them.
 
-use ir_core::analysis::{Shape, Uniformity};
+use ir_core::internal::{Shape, Uniformity};
 use ir_core::kernel::{Group, SubGroupQuery, WorkItem};
 use ir_core::{AddressSpace, Axis, Builder, CastOp, Flags, Function, Inst, InstKind, Op, Value};
 

@@ -66,11 +66,13 @@ impl WorkerMemory {
     }
 
     /// A form to store beside the code.
+    #[doc(hidden)]
     pub fn to_words(self) -> [u64; 3] {
         [self.fixed, self.per_chunk, self.lanes]
     }
 
     /// The reverse of [`to_words`](Self::to_words).
+    #[doc(hidden)]
     pub fn from_words([fixed, per_chunk, lanes]: [u64; 3]) -> Self {
         Self { fixed, per_chunk, lanes }
     }

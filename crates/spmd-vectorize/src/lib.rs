@@ -29,6 +29,7 @@ mod batch_sums;
 mod cost;
 mod emit;
 mod entry;
+mod groups;
 mod ids;
 mod interleave;
 mod layout;
@@ -43,13 +44,18 @@ mod steady;
 mod waiting;
 mod width;
 
-use ir_core::kernel::{SubGroupQuery, WorkItem};
-use ir_core::{AddressSpace, Module, Op, Result};
+use ir_core::{Module, Result};
 pub use layout::WorkerMemory;
 pub use options::{Assumptions, Options};
 pub use remark::{Remark, RemarkKind};
-pub use split_masks::split_masks;
-pub use waiting::wants_single_lanes;
+
+/// What only the CPU back end needs. Nothing here is part of the stable API.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::groups::observes_groups;
+    pub use crate::split_masks::split_masks;
+    pub use crate::waiting::wants_single_lanes;
+}
 
 /// The name of the function that [`vectorize`] makes. In C, it is
 ///
@@ -101,7 +107,8 @@ pub struct Vectorized {
 /// Replaces the kernel in `module`, which is from [`ir_core::Kernel::to_module`], by the [`ENTRY`]
 /// function.
 ///
-/// Images, `printf`, work-group collectives and hidden arguments must have been lowered.
+/// It refuses what needs a device's help: images, `printf`, work-group collectives, assertions and
+/// the lengths of buffers. `cpu-jit` lowers those first.
 pub fn vectorize(module: &mut Module, options: &Options) -> Result<Vectorized> {
     options.validate()?;
     let has_sub_groups = width::uses_sub_groups(module);
@@ -121,21 +128,4 @@ pub fn vectorize(module: &mut Module, options: &Options) -> Result<Vectorized> {
     remarks.sort();
     remarks.dedup();
     Ok(Vectorized { lanes: width.lanes, remarks, memory: layout.memory() })
-}
-
-/// Whether a kernel's results can depend on how its range is cut into work-groups. If not, a
-/// device may cut it as it likes.
-pub fn observes_groups(module: &Module) -> bool {
-    let is_local =
-        |value: &ir_core::Value<'_>| value.ty().address_space() == Some(AddressSpace::Local.into());
-    let observes = |op: Op| match op {
-        Op::WorkItem(query, _) => {
-            !matches!(query, WorkItem::GlobalId | WorkItem::GlobalSize | WorkItem::GlobalOffset)
-        }
-        Op::Barrier(_) => true,
-        other => ids::involves_sub_groups(other) && other != Op::SubGroup(SubGroupQuery::MaxSize),
-    };
-    module.ops().into_iter().any(|(_, op)| observes(op))
-        || module.globals().iter().any(|global| is_local(global))
-        || module.kernels().iter().flat_map(|kernel| kernel.params()).any(|param| is_local(&param))
 }

@@ -6,7 +6,7 @@
 //! it calls `spmd.yield.n` with the values that region `n` takes, and returns.
 
 use ir_core::analysis::{Cfg, Dominators, Loops};
-use ir_core::transform::{CloneMap, clone_blocks};
+use ir_core::internal::{CloneMap, MAKE_REDUCIBLE, clone_blocks};
 use ir_core::{Block, Builder, Function, Inst, Module, Op, Result, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -73,10 +73,8 @@ pub(crate) fn normalize(module: &mut Module) -> Result<()> {
         let cfg = Cfg::new(function);
         !Loops::new(&cfg, &Dominators::new(&cfg)).is_reducible()
     };
-    // LLVM 22's `fix-irreducible` loses a phi's value where one block branches to two entries of
-    // its cycle. Without critical edges, none does.
     if module.functions().into_iter().filter(|f| f.is_defined()).any(is_irreducible) {
-        module.run_passes("function(break-crit-edges,fix-irreducible)")?;
+        module.run_passes(&format!("function({MAKE_REDUCIBLE})"))?;
     }
     module.run_passes("function(loop-simplify,lcssa)")
 }

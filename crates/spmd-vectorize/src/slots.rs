@@ -1,6 +1,6 @@
 //! Decides how each value that outlives a barrier is kept.
 
-use ir_core::analysis::{Lanes, Shape, Uniformity};
+use ir_core::internal::{Lanes, Shape, Uniformity};
 use ir_core::{Error, Function, Inst, Module, Result, Value};
 
 use crate::regions::{self, Split};

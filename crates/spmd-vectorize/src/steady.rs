@@ -5,7 +5,8 @@
 //! the start of a chunk *settles* them all: every such stride holds, and the lanes agree on every
 //! such comparison. The steady version of the region then has neither tests nor masks for them.
 
-use ir_core::analysis::{Lanes, LoopId, Shape, Uniformity};
+use ir_core::analysis::LoopId;
+use ir_core::internal::{Lanes, Shape, Uniformity};
 use ir_core::kernel::WorkItem;
 use ir_core::{Function, Inst, InstKind, Op, Value};
 use rustc_hash::{FxHashMap, FxHashSet};

@@ -1,7 +1,8 @@
 //! Finds loops that wait for another work-item, as a lock does. Lanes in lock step could wait for
 //! each other there for ever.
 
-use ir_core::analysis::{Cfg, Dominators, Loops, Uniformity};
+use ir_core::analysis::{Cfg, Dominators, Loops};
+use ir_core::internal::Uniformity;
 use ir_core::kernel::Effects;
 use ir_core::{Function, Inst, InstKind, Module, Op};
 use rustc_hash::FxHashSet;

@@ -1,7 +1,7 @@
 //! Chooses how many work-items run at once, and which ones.
 
 use ir_core::Function;
-use ir_core::analysis::Uniformity;
+use ir_core::internal::Uniformity;
 
 use crate::cost::{Cost, pressure};
 use crate::waiting::spin_wait;

@@ -71,7 +71,7 @@ fn run_rank(library: &str, file: &Path, gradient: &str) -> Result<()> {
         std::mem::forget(Library::open(Some(name), RTLD_NOW | RTLD_GLOBAL)?);
         Engine::new().with_process_symbols()
     };
-    let code = engine.compile(ad_utils::read_module("heat", &std::fs::read(file)?)?)?;
+    let code = engine.compile(ir_core::Module::parse("heat", &std::fs::read(file)?)?)?;
     let gradient = code.function::<fn(*mut f64, *mut f64, i32, i32, f64, *mut u8)>(gradient)?;
     let hump = (0..CELLS).map(|cell| (-(cell as f64 / 8.0 - 3.0).powi(2)).exp());
     let (mut inputs, mut slopes) = (hump.chain([0.2]).collect::<Vec<_>>(), [0.0; CELLS + 1]);

@@ -19,5 +19,5 @@ pub(crate) fn compile(file: &str, flags: &[String]) -> Result<Module> {
     });
     let output = outputs.next().context("cannot run clang")?;
     ensure!(output.status.success(), "clang cannot compile {file}");
-    Ok(ad_utils::read_module(file, &output.stdout)?)
+    Ok(ir_core::Module::parse(file, &output.stdout)?)
 }

@@ -17,7 +17,8 @@ use crate::{Diagnostic, Options, Request, Result};
 /// It prints as the functions' instructions, each with what is known of it.
 ///
 /// ```
-/// use ad_utils::{Analysis, Kind, Mode, Options, Request};
+/// use ad_utils::analysis::{Analysis, Kind};
+/// use ad_utils::{Mode, Options, Request};
 ///
 /// let module = ir_core::Module::parse("f.ll", "define double @f(ptr %p) {
 ///     %bits = load i64, ptr %p

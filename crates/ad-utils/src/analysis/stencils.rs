@@ -4,7 +4,8 @@
 //! keeps the reverse loop scalar. The earlier term can wait in a register for the later, so that
 //! each element is updated once, as long as nothing in the loop writes the array.
 
-use ir_core::analysis::{Cfg, Dominators, LinearAddress, LoopId, Loops};
+use ir_core::analysis::{Cfg, Dominators, LoopId, Loops};
+use ir_core::internal::LinearAddress;
 use ir_core::{Inst, InstKind};
 
 /// Marks a load of memory that its loop does not write.

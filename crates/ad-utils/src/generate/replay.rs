@@ -5,7 +5,7 @@
 //! only shadows, and the program's memory may have changed or gone in the meantime.
 
 use ir_core::analysis::MemoryEffects;
-use ir_core::transform::{CloneMap, clone_blocks};
+use ir_core::internal::{CloneMap, clone_blocks};
 use ir_core::{Builder, Function, Inst, InstKind, Linkage};
 use rustc_hash::FxHashMap;
 

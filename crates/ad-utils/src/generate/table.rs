@@ -132,7 +132,7 @@ impl<'m> Table<'m> {
         [table, pointer, lane, len]: [Value<'m>; 4],
         visit: impl FnOnce(Value<'m>, Value<'m>, Value<'m>),
     ) {
-        b.repeat(&[len.ty().zero()], |done| {
+        b.do_while(&[len.ty().zero()], |done| {
             let at = b.offset_ptr(pointer, done[0]);
             let room = b.sub(PAGE_BYTES, b.and(address(b, at), PAGE_BYTES - 1));
             let share = b.elementwise("llvm.umin", &[room, b.sub(len, done[0])]);
@@ -160,7 +160,7 @@ impl<'m> Table<'m> {
         let region = b.lshr(at, PAGE_BITS + DIRECTORY_BITS);
         let key = b.or(b.shl(region, LANE_BITS), lane);
         let chain = b.element_ptr(ptr, table, b.and(b.add(region, lane), CHAINS - 1));
-        let directory = b.repeat(&[chain], |link| {
+        let directory = b.do_while(&[chain], |link| {
             let next = or_create(b, link[0], || {
                 let new = zeroed(b, long.const_int(8 * (HEADER_WORDS + (1 << DIRECTORY_BITS))));
                 b.store(b.offset_ptr(new, 8), key);
@@ -193,7 +193,7 @@ impl<'m> Table<'m> {
             let first = b.load(ptr, chain);
             b.store(chain, ptr.zero());
             b.when(is_set(first), || {
-                b.repeat(&[first], |directory| {
+                b.do_while(&[first], |directory| {
                     let end = long.const_int(HEADER_WORDS + (1 << DIRECTORY_BITS));
                     b.for_range(HEADER_WORDS, end, |index| {
                         let page = b.load(ptr, b.element_ptr(ptr, directory[0], index));

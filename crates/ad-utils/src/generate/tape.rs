@@ -300,7 +300,7 @@ impl<'m> Tape<'m> {
         let walk = |field, link: Slot<'m>, visit: &dyn Fn(Value<'m>)| {
             let (first, null) = (self.get(&b, state, field), self.module.ptr().zero());
             b.when(b.ne(first, null), || {
-                b.repeat(&[first], |node| {
+                b.do_while(&[first], |node| {
                     let next = self.read(&b, link, node[0]);
                     visit(node[0]);
                     (b.ne(next, null), vec![next])

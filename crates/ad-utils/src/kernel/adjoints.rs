@@ -64,7 +64,7 @@ impl<'m> Sweep<'_, 'm> {
             false => own,
         };
         let run = |this: &mut Self, end, start| {
-            let last = b.repeat(&[end, is_wanted], |left| {
+            let last = b.do_while(&[end, is_wanted], |left| {
                 let round = b.sub(left[0], 1);
                 let takes_part =
                     if rounds.is_in_step { b.ult(round, own) } else { b.module().const_bool(true) };

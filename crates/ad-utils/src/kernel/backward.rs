@@ -62,7 +62,7 @@ fn clear_own_shadows<'m>(b: &Builder<'m>, linear: &[Inst<'m>]) {
             let words = b.trunc(b.udiv(bytes, word.size()), module.i32());
             let items = collectives::group_items(b);
             let own = collectives::linear_id(b, Group::Work);
-            b.repeat(&[module.i32().zero()], |first| {
+            b.do_while(&[module.i32().zero()], |first| {
                 let (index, next) = (b.add(first[0], own), b.add(first[0], items));
                 b.when(b.ult(index, words), || {
                     b.store(b.element_ptr(word, root, index), word.zero())

@@ -67,7 +67,7 @@ impl<'m> Sweep<'_, 'm> {
         let top_bit =
             b.sub(31, b.elementwise("llvm.ctlz", &[b.or(last, 1), b.module().const_bool(true)]));
         let span = b.shl(1, b.mul(b.udiv(top_bit, DIGIT_BITS), DIGIT_BITS));
-        b.repeat(&[b.or(last, b.sub(span, 1))], |block| {
+        b.do_while(&[b.or(last, b.sub(span, 1))], |block| {
             let (block, surely) = (block[0], b.module().const_bool(true));
             let run = || {
                 let (start, next) = (b.shl(block, BLOCK_BITS), b.add(block, 1));
@@ -94,7 +94,7 @@ impl<'m> Sweep<'_, 'm> {
         let span = b.shl(1, b.mul(self.lowest_digit(block), DIGIT_BITS));
         let [start, end] = [b.sub(block, span), block].map(|block| b.shl(block, BLOCK_BITS));
         self.return_to(id, start);
-        b.repeat(&[start], |round| {
+        b.do_while(&[start], |round| {
             self.set_counters(id, round[0]);
             self.run(Pass::Skip(id));
             let next = b.add(round[0], 1);

@@ -132,7 +132,7 @@ pub(super) fn transpose<'m>(
     let collect = |counts: &dyn Fn(Value<'m>, Value<'m>) -> Value<'m>| {
         let (own, size) =
             (linear_id(b, Group::Sub), b.op(Op::SubGroup(SubGroupQuery::MaxSize), &[]));
-        b.repeat(&[own.ty().zero(), zero], |state| {
+        b.do_while(&[own.ty().zero(), zero], |state| {
             let (lane, next) = (state[0], b.add(state[0], 1));
             let sum = total(Group::Sub, b.select(counts(own, lane), adjoint, zero));
             (b.ult(next, size), vec![next, b.select(b.eq(own, lane), sum, state[1])])

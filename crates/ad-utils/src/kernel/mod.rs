@@ -100,12 +100,17 @@ pub fn reverse_with(kernel: &Kernel, active: &[&str], options: &Options) -> Resu
 /// let (xs, i) = (k.buffer_mut::<f32>("xs"), k.global_id(Axis::X));
 /// let x = xs.load(i);
 /// xs.store(i, x * x);
-/// let split = ad_utils::kernel::split(&k.finish()?, &["xs"], &Default::default())?;
+/// let split = ad_utils::kernel::split(&k.finish()?, &["xs"])?;
 /// assert_eq!(split.forward.signature().to_string(), "fwd_square(global float* xs, global ulong* tape)");
 /// assert_eq!(split.tape_words, Some(1));
 /// # Ok::<(), ad_utils::Error>(())
 /// ```
-pub fn split(kernel: &Kernel, active: &[&str], options: &Options) -> Result<Split> {
+pub fn split(kernel: &Kernel, active: &[&str]) -> Result<Split> {
+    split_with(kernel, active, &Options::default())
+}
+
+/// Like [`split()`], with options.
+pub fn split_with(kernel: &Kernel, active: &[&str], options: &Options) -> Result<Split> {
     let module = prepare::prepare(kernel, Direction::Split)?;
     let (tape_words, words_at_launch) = split::record(&module)?;
     let forward = finish(module)?;

@@ -4,6 +4,7 @@
 //! `instcombine` is left out on purpose. It turns copies of floats into copies of integers, and
 //! selects of values into selects of addresses.
 
+use ir_core::internal::MAKE_REDUCIBLE;
 use ir_core::kernel::Effects;
 use ir_core::transform::{expand_constant_exprs, inline_all};
 use ir_core::{Access, Builder, Flags, Function, Inst, InstKind, Kernel, Module, Op, Type, Value};
@@ -50,12 +51,10 @@ pub(super) fn prepare(kernel: &Kernel, direction: Direction) -> Result<Module> {
 }
 
 fn normalize(module: &mut Module) -> Result<()> {
-    // Without the split edges, `fix-irreducible` can lose the value of a phi.
     Ok(module.run_passes(&format!(
         "function(scalarizer<load-store>,sroa<preserve-cfg>,scalarizer<load-store>,instsimplify,\
          early-cse,adce,{TIDY_BRANCHES},lower-switch,unreachableblockelim,\
-         break-crit-edges,fix-irreducible,\
-         loop-simplify,break-crit-edges)"
+         {MAKE_REDUCIBLE},loop-simplify,break-crit-edges)"
     ))?)
 }
 

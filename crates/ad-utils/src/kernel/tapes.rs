@@ -71,7 +71,7 @@ impl<'m> Tape<'m> {
         // A struct shows an integer to be one, when this kernel is differentiated in turn.
         let entry = match self.ty() {
             ty if ty.is_float() => ty,
-            ty => module.named_struct_type("struct.entry", &[ty], false),
+            ty => module.named_struct_type("struct.entry", &[ty]),
         };
         let (item, stride) = place_in_range(b);
         let first = if entries.as_number() == Some(0) {

@@ -4,7 +4,7 @@
 //! from it would all go on a tape.
 
 use ir_core::analysis::LoopId;
-use ir_core::transform::{CloneMap, clone_blocks};
+use ir_core::internal::{CloneMap, clone_blocks};
 use ir_core::{Builder, Function, Inst, InstKind, Value};
 
 use super::flow::Flow;

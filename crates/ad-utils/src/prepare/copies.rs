@@ -1,7 +1,7 @@
 //! Copies the functions that a root calls, and chooses which of them to inline.
 
 use ir_core::analysis::Cfg;
-use ir_core::transform::{CloneMap, clone_blocks};
+use ir_core::internal::{CloneMap, clone_blocks};
 use ir_core::{Builder, Function, Inst, InstKind, Linkage, Module, Value, ValueKind};
 use rustc_hash::{FxHashMap, FxHashSet};
 

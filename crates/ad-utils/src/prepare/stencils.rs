@@ -3,10 +3,8 @@
 //! Where only the addresses can tell, as with two arguments or two buffers that swap roles, the
 //! loop is copied, and a test of the ranges that it will touch chooses between the two.
 
-use ir_core::analysis::{
-    Cfg, Dominators, LinearAddress, Loop, Loops, MemoryEffects, TripCount, may_share_object,
-};
-use ir_core::transform::{CloneMap, clone_blocks};
+use ir_core::analysis::{Cfg, Dominators, Loop, Loops, MemoryEffects, TripCount, may_share_object};
+use ir_core::internal::{CloneMap, LinearAddress, clone_blocks};
 use ir_core::{Builder, Function, Inst, InstKind, Value};
 
 use crate::analysis::stencils::{UNWRITTEN, Window, windows};

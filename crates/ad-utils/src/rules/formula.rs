@@ -101,7 +101,7 @@ impl Formula {
 /// How derivatives treat one of the kernel form's operations.
 ///
 /// ```
-/// use ad_utils::OpRule;
+/// use ad_utils::internal::OpRule;
 /// use ir_core::{Op, kernel::MathFn};
 ///
 /// assert_eq!(OpRule::of(Op::Math(MathFn::Erf)), OpRule::Formula);

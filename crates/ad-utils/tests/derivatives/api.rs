@@ -1,7 +1,9 @@
 //! The Rust interface: callable derivatives, the kernel form's operations, and the analyses.
 #![expect(unsafe_code, reason = "these tests call compiled code")]
 
-use ad_utils::{Activity, Analysis, Error, ErrorKind, Kind, Mode, OpRule, Options, Request, Rule};
+use ad_utils::analysis::{Analysis, Kind};
+use ad_utils::internal::OpRule;
+use ad_utils::{Activity, Error, ErrorKind, Mode, Options, Request, Rule};
 use cpu_jit::{Code, Engine};
 use ir_core::kernel::MathFn;
 use ir_core::{Builder, Module, Op};
@@ -50,7 +52,6 @@ fn every_float_operation_has_a_right_rule_or_is_inactive() {
         names.push((function, name));
     }
     let derived = ad_utils::derive(&mut module, &requests, &Options::default()).unwrap();
-    kernel_lib::expand_math(&mut module, &Engine::new().isa().math_capabilities()).unwrap();
     let code = load(module);
     for ((function, name), derived) in names.into_iter().zip(derived.chunks(2)) {
         let primal = code.function::<fn(f64, f64) -> f64>(&name).unwrap();

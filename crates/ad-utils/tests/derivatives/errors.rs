@@ -206,12 +206,13 @@ fn a_batch_computes_on_vectors_and_what_is_shared_once() {
 }
 
 #[test]
-fn ir_from_a_later_llvm_is_named_as_such() {
-    for ident in ["clang version 23.1.0", "rustc version 1.99.0"] {
-        let text = format!(
-            "define void @f() {{ novelty }}\n!llvm.ident = !{{!0}}\n!0 = !{{!\"{ident}\"}}"
-        );
-        let error = ad_utils::read_module("new.ll", text.as_bytes()).unwrap_err();
-        assert_eq!(error, Error::NewerLlvm { found: 23 });
-    }
+fn ir_from_a_later_llvm_is_refused_even_if_it_parses() {
+    let outcome = |ident: &str| {
+        let text = format!("!llvm.ident = !{{!0}}\n!0 = !{{!\"{ident}\"}}");
+        let mut module = ir_core::Module::parse("new.ll", text).unwrap();
+        ad_utils::differentiate(&mut module, &Options::default())
+    };
+    let error = outcome("clang version 23.1.0").unwrap_err().to_string();
+    assert!(error.starts_with("this IR comes from LLVM 23, but"), "{error}");
+    assert_eq!(outcome("Apple clang version 26.0.0"), Ok(()));
 }

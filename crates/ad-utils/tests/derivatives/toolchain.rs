@@ -61,7 +61,7 @@ pub(crate) fn compile(source: &Path, level: u32) -> Result<Module> {
         clang
     };
     let ir = succeed(command.arg(source).args(["-o", "-"]))?;
-    Ok(ad_utils::read_module(&source.display().to_string(), &ir)?)
+    Ok(ir_core::Module::parse(&source.display().to_string(), &ir)?)
 }
 
 /// The IR of C or C++ text, in a file of this name.

@@ -5,8 +5,8 @@
 //! lanes in a scalar loop, since an inactive lane passes nothing on.
 
 use ir_core::Value;
+use ir_core::internal::collectives::{combine, identity, neutral};
 use ir_core::kernel::Combine;
-use kernel_lib::pipeline::gpu::{combine, identity, neutral};
 
 use super::AmdBuilder;
 use super::wave::Dpp;
@@ -118,7 +118,7 @@ impl<'m> AmdBuilder<'m> {
         active: Value<'m>,
         counts: impl FnOnce(Value<'m>) -> Value<'m>,
     ) -> Value<'m> {
-        self.repeat(&[active, neutral(how, value.ty())], |state| {
+        self.do_while(&[active, neutral(how, value.ty())], |state| {
             let (other, left) =
                 (self.first_of(state[0]), self.and(state[0], self.sub(state[0], 1)));
             let sum = combine(self, how, state[1], self.read_lane(value, other));

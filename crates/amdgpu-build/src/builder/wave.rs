@@ -1,7 +1,7 @@
 //! Moves values between the lanes of a wave. A value is any number or vector of numbers.
 
 use ir_core::{Metadata, Operand, Value};
-use kernel_lib::pipeline::gpu::{from_words, to_words};
+use kernel_lib::internal::pipeline::gpu::{from_words, to_words};
 
 use super::AmdBuilder;
 
@@ -92,7 +92,7 @@ impl<'m> AmdBuilder<'m> {
             let result = self.select(is_served, self.read_lane(value, source), state[1]);
             (self.ne(left, 0), vec![left, result])
         };
-        let fetch = || vec![self.repeat(&[far, near], round)[1]];
+        let fetch = || vec![self.do_while(&[far, near], round)[1]];
         self.if_else(self.eq(far, 0), || vec![near], fetch)[0]
     }
 

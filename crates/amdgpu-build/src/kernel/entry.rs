@@ -3,7 +3,7 @@
 use ir_core::abi::{CompileOptions, Dispatch, Signature};
 use ir_core::transform::extend_params;
 use ir_core::{AddressSpace, Error, Linkage, Metadata, Module, Result};
-use kernel_lib::pipeline::gpu;
+use kernel_lib::internal::pipeline::gpu;
 
 use super::spaces::{FUTURE_ARGUMENTS, LDS};
 use crate::builder::AMDGPU_KERNEL;

@@ -12,13 +12,7 @@ use crate::{AmdBuilder, Chip};
 pub(super) fn lower(module: &mut Module, chip: Chip) -> Result<()> {
     check_conversions(module)?;
     approximate(module, chip);
-    let mut capabilities = Capabilities::default();
-    capabilities.f64 = true;
-    capabilities.i64 = true;
-    capabilities.fma = true;
-    capabilities.rounding = true;
-    capabilities.half_conversions = true;
-    kernel_lib::expand_math(module, &capabilities)
+    kernel_lib::expand_math(module, &Capabilities::full())
 }
 
 /// LLVM expands every other conversion of a wide integer itself.

@@ -7,8 +7,8 @@ mod operations;
 mod spaces;
 
 use ir_core::abi::{Binary, CompileOptions, LaunchDescription};
-use ir_core::{Error, Kernel, Module, Result, transform};
-use kernel_lib::pipeline::{self, Lowering, Observer, gpu};
+use ir_core::{Error, Kernel, Module, Observer, Result, transform};
+use kernel_lib::internal::pipeline::{self, Lowering, gpu};
 
 use crate::{Chip, CodeObject, link};
 

@@ -13,7 +13,7 @@
 
 use ir_core::transform::{expand_constant_exprs, remove_unused_symbols};
 use ir_core::{AddressSpace, Builder, CastOp, Function, InstKind, Module, Result};
-use kernel_lib::pipeline::gpu;
+use kernel_lib::internal::pipeline::gpu;
 
 use crate::chip::{Chip, SCOPES};
 

@@ -5,43 +5,59 @@ use ir_core::abi::{
     Count, CountInput, CountOp, DataType, LaunchDescription, Limits, Param, ParamKind, ScalarType,
     Slot,
 };
+use ir_core::{Error, Result};
 
-use super::Variant;
+use super::properties::{Properties, Variant};
 use crate::Isa;
-use crate::pipeline::Assumptions;
 
 const LAUNCHER: &str = include_str!("launcher.h");
 
-/// What was compiled.
-pub(super) struct Code<'a> {
-    /// What the kernel's C names start with.
-    pub(super) stem: &'a str,
-    /// The most capable first.
-    pub(super) variants: &'a [Variant],
-    pub(super) observes_groups: bool,
+/// A kernel's header, for C99 and C++.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Header {
+    /// The file's contents.
+    pub text: String,
+    /// What the kernel uses that C has no launcher for, such as "printf". The header then declares
+    /// only the entries.
+    pub no_launcher: Option<&'static str>,
 }
 
-/// The header, and what keeps it from having a launcher.
-pub(super) fn write(
-    description: &LaunchDescription,
-    code: &Code<'_>,
-    assume: Assumptions,
-) -> (String, Option<&'static str>) {
-    let (stem, signature) = (code.stem, description.signature.to_string().replace("*/", "* /"));
+/// The header for the object that [`compile`](super::compile) made along with `description`.
+pub fn header(description: &LaunchDescription) -> Result<Header> {
+    let code = Properties::read(description).filter(|_| names_own_params(description));
+    let code = &code.ok_or_else(|| {
+        Error::unsupported("a C header for anything but an object for the CPU", None)
+    })?;
+    let stem = &identifier(&description.signature.name);
+    let signature = description.signature.to_string().replace("*/", "* /");
     let entries: String =
         code.variants.iter().map(|v| format!("ks_entry {};\n", v.entry)).collect();
     let obstacle = obstacle(description);
     let launcher = match obstacle {
-        None => launcher(description, code, assume),
+        None => launcher(description, code, stem),
         Some(what) => format!("/* There is no {stem}_launch, because the kernel uses {what}. */\n"),
     };
-    let header = format!(
+    let text = format!(
         "/* Made by kernelsmith for the kernel {signature}. */\n\n{LAUNCHER}\n\
          #ifndef KERNELSMITH_KERNEL_{stem}\n#define KERNELSMITH_KERNEL_{stem}\n\n\
          #ifdef __cplusplus\nextern \"C\" {{\n#endif\n{entries}#ifdef __cplusplus\n}}\n#endif\n\n\
          {launcher}\n#endif\n"
     );
-    (header, obstacle)
+    Ok(Header { text, no_launcher: obstacle })
+}
+
+/// Whether the hidden arguments refer only to parameters that exist, as in any undamaged file.
+fn names_own_params(description: &LaunchDescription) -> bool {
+    let exists = |param: u32| (param as usize) < description.signature.params.len();
+    let of_slot = |slot: &Slot| match *slot {
+        Slot::BufferBytes(param) | Slot::WritableBytes(param) => exists(param),
+        _ => true,
+    };
+    let of_input = |input| !matches!(input, CountInput::Param(param) if !exists(param));
+    let of_count = |count: &Count| count.fold(of_input, |_, left, right| left && right);
+    let hidden = &description.hidden;
+    hidden.slots.iter().all(of_slot) && hidden.scratch_counts.iter().all(of_count)
 }
 
 fn obstacle(description: &LaunchDescription) -> Option<&'static str> {
@@ -59,8 +75,8 @@ fn obstacle(description: &LaunchDescription) -> Option<&'static str> {
     slots.iter().find_map(of_slot).or_else(|| params.iter().find_map(of_param))
 }
 
-fn launcher(description: &LaunchDescription, code: &Code<'_>, assume: Assumptions) -> String {
-    let (signature, hidden, stem) = (&description.signature, &description.hidden, code.stem);
+fn launcher(description: &LaunchDescription, code: &Properties, stem: &str) -> String {
+    let (signature, hidden, assume) = (&description.signature, &description.hidden, code.assume);
     let (params, args) = parameters(description);
     let variants = code.variants.iter().map(|variant| {
         let Variant { isa, entry, lanes, fixed_bytes, chunk_bytes } = variant;

@@ -4,89 +4,169 @@
 //! a launcher that picks the best entry for the machine that it runs on.
 //!
 //! ```
-//! use cpu_jit::{Isa, aot, pipeline};
+//! use cpu_jit::aot::{self, CompileOptions, Options};
 //!
-//! let text = "define spir_kernel void @nothing() { ret void }";
-//! let kernel = ir_core::Kernel::new(ir_core::Module::parse("nothing.ll", text)?)?;
-//! let options = pipeline::Options::new(Isa::Host, ir_core::abi::CompileOptions::unchecked());
-//! let built = aot::build(&kernel, &[Isa::Avx2, Isa::X64], &options)?;
-//! assert!(built.header.contains("nothing_launch(const ks_launch *launch)"));
-//! # Ok::<(), cpu_jit::Error>(())
+//! let kernel = ir_core::KernelBuilder::new("nothing").finish()?;
+//! let options = Options::new("AVX2,x64".parse()?);
+//! let binary = aot::compile(&kernel, &options, &CompileOptions::unchecked())?;
+//! assert!(binary.code.starts_with(b"\x7fELF"));
+//! let header = aot::header(&binary.description)?;
+//! assert!(header.text.contains("nothing_launch(const ks_launch *launch)"));
+//! # Ok::<(), aot::Error>(())
 //! ```
 
+mod arch;
 mod header;
+mod properties;
 
+pub use arch::Arch;
+pub use header::{Header, header};
 use ir_core::abi::LaunchDescription;
-use ir_core::{Kernel, Module};
+pub use ir_core::abi::{Binary, CompileOptions};
+pub use ir_core::{Error, Observer, Result};
+use ir_core::{Kernel, Module, TargetMachine};
+use properties::{Properties, Variant};
+pub use spmd_vectorize::{Assumptions, Remark, RemarkKind};
 
-use crate::pipeline::{self, Assumptions, Vectorized};
-use crate::{Isa, Result};
+use crate::{Isa, pipeline};
 
-/// One instruction set for each level of x86-64, which together suit every machine.
-pub const EVERY_LEVEL: &[Isa] = &[Isa::Avx512, Isa::Avx2, Isa::Avx, Isa::Sse42, Isa::X64];
-
-/// What [`build`] makes.
-#[derive(Clone, Debug)]
+/// What to compile for.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-pub struct Built {
-    /// A position-independent ELF object.
-    pub object: Vec<u8>,
-    /// Its header, for C99 and C++.
-    pub header: String,
-    /// The launch description. Its entry is the one for the least capable instruction set, and its
-    /// property `variants` lists them all.
-    pub description: LaunchDescription,
-    /// What the kernel uses that C has no launcher for, such as "printf". The header then declares
-    /// only the entries.
-    pub no_launcher: Option<&'static str>,
+pub struct Options {
+    /// The instruction sets. This machine need not have them.
+    pub arch: Arch,
+    /// The number of work-items to run side by side, instead of the vectorizer's choice.
+    pub lanes: Option<u32>,
+    /// What the code may rely on. The launcher refuses a range that breaks it.
+    /// [`axes`](Assumptions::axes) is ignored.
+    pub assume: Assumptions,
 }
 
-/// Compiles `kernel` for each of `isas`, or with none for the options' own. This machine need not
-/// have them.
+impl Options {
+    /// Options that assume nothing, and leave the number of lanes to the vectorizer.
+    pub fn new(arch: Arch) -> Self {
+        Self { arch, ..Self::default() }
+    }
+
+    /// The launcher has no test of the number of axes.
+    fn assumptions(&self) -> Assumptions {
+        let mut assume = self.assume;
+        assume.axes = Assumptions::default().axes;
+        assume.row_multiple = assume.row_multiple.max(1);
+        assume
+    }
+}
+
+/// Compiles a kernel to a position-independent ELF object. A range hint is ignored.
 ///
-/// The code may rely on the options' [`assume`](pipeline::Options::assume), and the launcher
-/// refuses a range that breaks it. A range hint is ignored.
-pub fn build(kernel: &Kernel, isas: &[Isa], options: &pipeline::Options) -> Result<Built> {
-    let isas = best_first(if isas.is_empty() { std::slice::from_ref(&options.isa) } else { isas });
+/// The description's entry is the one for the least capable instruction set, and its property
+/// `variants` lists them all. [`header()`] turns the description into C.
+pub fn compile(kernel: &Kernel, options: &Options, shared: &CompileOptions) -> Result<Binary> {
+    compile_observed(kernel, options, shared, &mut |_, _| ())
+}
+
+/// Like [`compile`], and shows `observe` the stages `kernel`, `checked`, `lowered`, `vectorized`,
+/// `expanded` and `optimized`, for each instruction set in turn.
+pub fn compile_observed(
+    kernel: &Kernel,
+    options: &Options,
+    shared: &CompileOptions,
+    observe: Observer<'_>,
+) -> Result<Binary> {
+    let (module, machine, description) = link_variants(kernel, options, shared, observe)?;
+    Ok(Binary { code: module.into_object(&machine)?, description })
+}
+
+/// The assembly text of what [`compile`] makes.
+pub fn assembly(kernel: &Kernel, options: &Options, shared: &CompileOptions) -> Result<String> {
+    let (module, machine, _) = link_variants(kernel, options, shared, &mut |_, _| ())?;
+    module.into_assembly(&machine)
+}
+
+/// How a kernel is vectorized for one instruction set.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Report {
+    /// The instruction set.
+    pub isa: Isa,
+    /// The number of work-items that run at once.
+    pub lanes: u32,
+    /// What costs time, in source order.
+    pub remarks: Vec<Remark>,
+}
+
+/// Says how the kernel is vectorized for each instruction set, and where that is costly.
+///
+/// ```
+/// use cpu_jit::aot::{self, CompileOptions, Options, RemarkKind};
+/// use ir_core::{Axis, KernelBuilder};
+///
+/// let k = KernelBuilder::new("look_up");
+/// let (table, keys) = (k.buffer::<u32>("table"), k.buffer_mut::<u32>("keys"));
+/// let i = k.global_id(Axis::X);
+/// keys.store(i, table.load(keys.load(i)));
+/// let options = Options::new(cpu_jit::Isa::Avx2.into());
+/// let reports = aot::report(&k.finish()?, &options, &CompileOptions::unchecked())?;
+/// assert!(reports[0].remarks.iter().any(|remark| remark.kind == RemarkKind::Gather));
+/// # Ok::<(), aot::Error>(())
+/// ```
+pub fn report(kernel: &Kernel, options: &Options, shared: &CompileOptions) -> Result<Vec<Report>> {
+    let report = |&isa: &Isa| {
+        let vectorized = compile_for(isa, kernel, options, shared, &mut |_, _| ())?.0.vectorized;
+        Ok(Report { isa, lanes: vectorized.lanes, remarks: vectorized.remarks })
+    };
+    options.arch.isas().iter().map(report).collect()
+}
+
+/// Also tells whether the kernel can observe its work-groups.
+fn compile_for(
+    isa: Isa,
+    kernel: &Kernel,
+    options: &Options,
+    shared: &CompileOptions,
+    observe: Observer<'_>,
+) -> Result<(pipeline::Compiled, bool)> {
+    let mut single = pipeline::Options::new(isa, shared.clone());
+    single.lanes = options.lanes;
+    let compiled = pipeline::lower(kernel, &single, observe).and_then(|lowered| {
+        let observes_groups = lowered.observes_groups;
+        Ok((lowered.specialize(options.assumptions(), observe)?, observes_groups))
+    });
+    compiled.map_err(|error| match error {
+        crate::Error::Ir(error) => error,
+        other => Error::Llvm(other.to_string()),
+    })
+}
+
+/// One module with an entry for each instruction set, and the machine to generate it for.
+fn link_variants(
+    kernel: &Kernel,
+    options: &Options,
+    shared: &CompileOptions,
+    observe: Observer<'_>,
+) -> Result<(Module, TargetMachine, LaunchDescription)> {
     let stem = header::identifier(kernel.name());
-    let mut options = options.clone();
-    let mut variants = Vec::new();
-    let mut whole: Option<(Module, LaunchDescription)> = None;
-    let mut observes_groups = false;
-    for &isa in &isas {
-        options.isa = isa;
-        let lowered = pipeline::lower(kernel, &options, &mut |_, _| ())?;
-        observes_groups |= lowered.observes_groups;
-        let mut compiled = lowered.specialize(options.assume, &mut |_, _| ())?;
+    let mut properties =
+        Properties { variants: Vec::new(), assume: options.assumptions(), observes_groups: false };
+    let mut whole: Option<(Module, TargetMachine, LaunchDescription)> = None;
+    for &isa in options.arch.isas() {
+        let (mut compiled, observes_groups) = compile_for(isa, kernel, options, shared, observe)?;
         let entry = format!("{stem}_{}", header::identifier(isa.name()));
         rename(&compiled.module, &compiled.description.entry, &entry);
-        variants.push(Variant::new(isa, entry, &compiled.vectorized));
-        if let Some((others, _)) = &whole {
+        compiled.description.entry.clone_from(&entry);
+        properties.observes_groups |= observes_groups;
+        properties.variants.push(Variant::new(isa, entry, &compiled.vectorized));
+        if let Some((others, ..)) = &whole {
             compiled.module.link(others)?;
         }
-        whole = Some((compiled.module, compiled.description));
+        // Each function carries its own features, which override those of the least machine.
+        whole = Some((compiled.module, isa.target(), compiled.description));
     }
-    let (Some((module, mut description)), Some(least)) = (whole, variants.last()) else {
-        unreachable!("there is at least one ISA");
-    };
-    // Each function carries its own features, which override the target's.
-    let object = module.into_object(&least.isa.target())?;
-    description.entry.clone_from(&least.entry);
-    describe(&mut description, &variants, options.assume);
-    let code = header::Code { stem: &stem, variants: &variants, observes_groups };
-    let (header, no_launcher) = header::write(&description, &code, options.assume);
-    Ok(Built { object, header, description, no_launcher })
-}
-
-/// A machine cannot be asked whether it is the one that `host` meant, so a choice is among levels.
-fn best_first(isas: &[Isa]) -> Vec<Isa> {
-    let mut isas = isas.to_vec();
-    if isas.len() > 1 {
-        isas.iter_mut().for_each(|isa| *isa = isa.resolve());
-    }
-    isas.sort_by_key(|isa| std::cmp::Reverse(isa.rank()));
-    isas.dedup();
-    isas
+    let (module, machine, mut description) = whole.expect("an `Arch` has at least one ISA");
+    description.arch = options.arch.to_string();
+    properties.record(&mut description);
+    Ok((module, machine, description))
 }
 
 fn rename(module: &Module, old: &str, new: &str) {
@@ -94,43 +174,5 @@ fn rename(module: &Module, old: &str, new: &str) {
     if let Some(entry) = module.function(old).filter(|entry| Some(**entry) != taken) {
         taken.into_iter().for_each(|symbol| symbol.set_name(""));
         entry.set_name(new);
-    }
-}
-
-fn describe(description: &mut LaunchDescription, variants: &[Variant], assume: Assumptions) {
-    let names: Vec<_> = variants.iter().map(|variant| variant.isa.name()).collect();
-    description.arch = names.join(",");
-    let listed = variants.iter().map(|variant| {
-        let Variant { isa, entry, lanes, fixed_bytes, chunk_bytes } = variant;
-        serde_json::json!({
-            "isa": isa.name(), "entry": entry, "lanes": lanes,
-            "fixed_bytes": fixed_bytes, "chunk_bytes": chunk_bytes,
-        })
-    });
-    let Assumptions { local_size, row_multiple, small_ids, axes, .. } = assume;
-    let assumed = serde_json::json!({
-        "local_size": local_size, "row_multiple": row_multiple, "small_ids": small_ids,
-        "axes": axes,
-    });
-    description.properties.insert("variants".to_owned(), listed.collect());
-    description.properties.insert("assumptions".to_owned(), assumed);
-}
-
-/// The code for one instruction set.
-struct Variant {
-    isa: Isa,
-    entry: String,
-    lanes: u32,
-    /// A worker needs this much memory, and `chunk_bytes` more for each vector's worth of a row.
-    fixed_bytes: u64,
-    chunk_bytes: u64,
-}
-
-impl Variant {
-    fn new(isa: Isa, entry: String, vectorized: &Vectorized) -> Self {
-        let (lanes, needed) = (vectorized.lanes, |size| vectorized.memory.bytes(size));
-        let chunk_bytes = needed([1, 2, 1]) - needed([1, 1, 1]);
-        let fixed_bytes = needed([1, 1, 1]) - chunk_bytes;
-        Self { isa, entry, lanes, fixed_bytes, chunk_bytes }
     }
 }

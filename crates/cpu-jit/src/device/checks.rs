@@ -3,7 +3,7 @@
 use std::sync::{Mutex, PoisonError};
 
 use ir_core::abi::{Geometry, HostArg, HostArgs};
-use ir_core::transform::{LaunchArg, Proofs, Prover};
+use ir_core::internal::{LaunchArg, Proofs, Prover};
 use ir_core::{Kernel, Result};
 
 /// A kernel whose launches keep proving other things is compiled for this many sets of proofs.

@@ -10,7 +10,7 @@ use ir_core::abi::{
     Arg, DeviceError, Event, Executable, HostArgs, ImageSettings, LaunchDescription, NdRange,
     ParamKind,
 };
-use ir_core::transform::Proofs;
+use ir_core::internal::Proofs;
 use rustc_hash::{FxHashMap, FxHashSet};
 use spmd_vectorize::Assumptions;
 
@@ -63,7 +63,7 @@ impl Variants {
 
 impl CpuKernel {
     pub(super) fn new(cpu: Cpu, kernel: &Kernel, mut options: pipeline::Options) -> Result<Self> {
-        options.accumulation = ir_core::transform::Accumulation::Tiles;
+        options.accumulation = ir_core::internal::Accumulation::Tiles;
         let lowered = pipeline::lower(kernel, &options, &mut |_, _| ())?;
         let proofs = options.compile.checked.then(|| LaunchProofs::new(kernel)).transpose()?;
         let this = Self {

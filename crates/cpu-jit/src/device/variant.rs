@@ -4,7 +4,7 @@
 use std::hash::Hash;
 
 use ir_core::abi::LaunchDescription;
-use ir_core::cache::{Cache, Key};
+use ir_core::internal::cache::{Cache, Key};
 use spmd_vectorize::WorkerMemory;
 
 use crate::pipeline::Compiled;

@@ -1,7 +1,8 @@
 //! What the math library may use on each ISA.
 
 use ir_core::{Builder, Value};
-use kernel_lib::{Capabilities, Primitive};
+use kernel_lib::Capabilities;
+use kernel_lib::internal::Primitive;
 
 use super::Isa;
 
@@ -12,6 +13,7 @@ const CURRENT_ROUNDING: i32 = 4;
 
 impl Isa {
     /// What to tell [`kernel_lib::expand_math`].
+    #[doc(hidden)]
     pub fn math_capabilities(self) -> Capabilities {
         let mut capabilities = Capabilities::default();
         capabilities.f64 = true;

@@ -14,7 +14,7 @@ impl Isa {
     /// `llvm.fma` is a demand rather than a permission, and stays.
     pub fn prepare(self, module: &mut Module) -> Result<()> {
         let target = self.target();
-        if module.triple() != target.triple || module.layout().is_empty() {
+        if module.triple() != target.triple || module.data_layout().is_empty() {
             module.set_target(&target)?;
         }
         let width = self.vector_bits().max(128).to_string();

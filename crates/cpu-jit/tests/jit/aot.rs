@@ -2,9 +2,9 @@
 
 use std::process::Command;
 
-use cpu_jit::aot::{self, Built};
-use cpu_jit::{Isa, pipeline};
-use ir_core::abi::CompileOptions;
+use cpu_jit::Isa;
+use cpu_jit::aot::{self, Arch, Binary, CompileOptions};
+use ir_core::abi::{LaunchDescription, Slot};
 use object::{Object, ObjectSymbol};
 
 use crate::child;
@@ -25,21 +25,24 @@ kernel void reverse(global const int *in, global int *out, local int *tile) {
 kernel void poke(global int *out) { out[get_global_id(0)] = 1; }
 kernel void greet() { printf(\"hello\"); }";
 
-fn build(name: &str, isas: &[Isa], compile: CompileOptions) -> Built {
+fn build(name: &str, arch: &str, shared: CompileOptions) -> Binary {
     let program = opencl_front::compile("kernels.cl", KERNELS, &Default::default()).unwrap();
-    let mut options = pipeline::Options::new(Isa::X64, compile);
+    let mut options = aot::Options::new(arch.parse().unwrap());
     options.assume.small_ids = true;
-    aot::build(&program.kernel(name).unwrap(), isas, &options).unwrap()
+    // The launcher could not hold a range to this, so the code must not rely on it.
+    options.assume.axes = 1;
+    aot::compile(&program.kernel(name).unwrap(), &options, &shared).unwrap()
 }
 
 /// What a program with `body` as its `main` prints, after each of these compilers has built it.
-fn run(kernels: &[&Built], body: &str, compilers: &[&str]) -> Vec<String> {
+fn run(kernels: &[&Binary], body: &str, compilers: &[&str]) -> Vec<String> {
     let folder = tempfile::tempdir().unwrap();
     let write = |name: &str, bytes: &[u8]| std::fs::write(folder.path().join(name), bytes).unwrap();
     let mut source = "#include <assert.h>\n#include <stdio.h>\n".to_owned();
     for (index, built) in kernels.iter().enumerate() {
-        write(&format!("{index}.o"), &built.object);
-        write(&format!("{index}.h"), built.header.as_bytes());
+        write(&format!("{index}.o"), &built.code);
+        let saved = LaunchDescription::from_json(&built.description.to_json()).unwrap();
+        write(&format!("{index}.h"), aot::header(&saved).unwrap().text.as_bytes());
         source += &format!("#include \"{index}.h\"\n#include \"{index}.h\"\n");
     }
     source += &format!("int main(void) {{ ks_launch l; memset(&l, 0, sizeof l); {body} }}\n");
@@ -56,9 +59,8 @@ fn run(kernels: &[&Built], body: &str, compilers: &[&str]) -> Vec<String> {
 
 #[test]
 fn a_c_program_runs_the_best_isa_that_the_machine_has() {
-    let paint = build("paint", aot::EVERY_LEVEL, CompileOptions::unchecked());
-    let object =
-        object::read::elf::ElfFile64::<object::LittleEndian>::parse(&*paint.object).unwrap();
+    let paint = build("paint", "all", CompileOptions::unchecked());
+    let object = object::read::elf::ElfFile64::<object::LittleEndian>::parse(&*paint.code).unwrap();
     assert!(object.symbols().all(|symbol| !symbol.is_undefined()));
     assert_eq!(paint.description.entry, "paint_x64");
     let body = r#"
@@ -79,7 +81,8 @@ fn a_c_program_runs_the_best_isa_that_the_machine_has() {
     let printed = run(&[&paint], body, &compilers);
     assert_eq!(printed[2], "SSE4.2 SSE4.2 x64 ");
     if std::env::var_os("KERNELSMITH_MAX_ISA").is_none() {
-        let levels: Vec<_> = aot::EVERY_LEVEL.iter().filter(|isa| isa.is_supported()).collect();
+        let every_level = Arch::every_level();
+        let levels: Vec<_> = every_level.isas().iter().filter(|isa| isa.is_supported()).collect();
         let expected: String =
             levels[..1].iter().chain(&levels).map(|isa| format!("{isa} ")).collect();
         assert_eq!(printed[..2], [&*expected; 2]);
@@ -88,7 +91,7 @@ fn a_c_program_runs_the_best_isa_that_the_machine_has() {
 
 #[test]
 fn barriers_and_local_memory_work_in_parts_and_on_threads() {
-    let reverse = build("reverse", &[Isa::Host], CompileOptions::unchecked());
+    let reverse = build("reverse", "host", CompileOptions::unchecked());
     let body = r#"
         static int in[3000], out[3000];
         for (int i = 0; i < 3000; i++) in[i] = i * i;
@@ -114,9 +117,10 @@ fn barriers_and_local_memory_work_in_parts_and_on_threads() {
 
 #[test]
 fn checked_code_reports_its_fault_and_headers_go_together() {
-    let poke = build("poke", &[], CompileOptions::default());
-    let greet = build("greet", &[], CompileOptions::unchecked());
-    assert_eq!((poke.no_launcher, greet.no_launcher), (None, Some("printf")));
+    let poke = build("poke", "x64", CompileOptions::default());
+    let greet = build("greet", "x64", CompileOptions::unchecked());
+    let obstacles = [&poke, &greet].map(|it| aot::header(&it.description).unwrap().no_launcher);
+    assert_eq!(obstacles, [None, Some("printf")]);
     let body = r#"
         int out[8] = {0};
         const char *fault = "";
@@ -125,4 +129,29 @@ fn checked_code_reports_its_fault_and_headers_go_together() {
         assert(poke_launch(&l, out, sizeof out) == KS_OK);
         printf("%s", fault);"#;
     assert!(run(&[&poke, &greet], body, &["cc"])[0].starts_with("kernels.cl:14:"));
+}
+
+#[test]
+fn each_arch_parses_from_its_name() {
+    for arch in Arch::all() {
+        assert_eq!(arch.to_string().parse(), Ok(arch));
+    }
+    assert_eq!("x64,AVX2,x64".parse::<Arch>().unwrap().isas(), [Isa::Avx2, Isa::X64]);
+    let error = "AVX2,neon".parse::<Arch>().unwrap_err().to_string();
+    assert!(error.starts_with("there is no architecture `neon` for the target `cpu`"), "{error}");
+}
+
+#[test]
+fn a_damaged_description_gives_no_header() {
+    let sound = build("poke", "x64", CompileOptions::default()).description;
+    let damages: [fn(&mut LaunchDescription); 3] = [
+        |it| it.properties.clear(),
+        |it| it.hidden.slots.push(Slot::BufferBytes(7)),
+        |it| it.properties.get_mut("variants").unwrap()[0]["entry"] = "x; int y".into(),
+    ];
+    for damage in damages {
+        let mut description = sound.clone();
+        damage(&mut description);
+        assert!(aot::header(&description).is_err());
+    }
 }

@@ -180,7 +180,7 @@ impl<'m> Place<'_, 'm> {
         }
         let (ptr, word, shift) = self.word();
         let placed = |value| b.shl(b.convert_unsigned(self.bits_of(value), word), shift);
-        let last = b.repeat(&[self.load_word(ptr, word, Ordering::Relaxed)], |seen| {
+        let last = b.do_while(&[self.load_word(ptr, word, Ordering::Relaxed)], |seen| {
             let old = self.field(seen[0], shift);
             let new = match self.is_word() {
                 true => self.bits_of(change(old)),

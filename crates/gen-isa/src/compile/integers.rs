@@ -1,6 +1,6 @@
 //! Does integers of widths that SPIR-V lacks, and arithmetic on `i1`, in 32-bit limbs.
 
-use ir_core::transform::split::{Limbs, Split, reslice, split_values};
+use ir_core::internal::split::{Limbs, Split, reslice, split_values};
 use ir_core::{
     Access, BinaryOp, Builder, CastOp, Function, Inst, InstKind, IntPredicate, Result, Type,
     TypeKind, Value,

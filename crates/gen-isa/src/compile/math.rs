@@ -24,11 +24,8 @@ pub(super) fn lower(module: &mut Module, arch: &Arch) -> Result<()> {
         });
         call.replace_with(b.compose(call.ty(), &lanes.collect::<Vec<_>>()));
     }
-    let mut capabilities = Capabilities::default();
+    let mut capabilities = Capabilities::full();
     capabilities.f64 = arch.f64;
-    capabilities.i64 = true;
-    capabilities.fma = true;
-    capabilities.rounding = true;
     capabilities.half_conversions = arch.f16;
     kernel_lib::expand_math(module, &capabilities)?;
     transform::inline_all(module)

@@ -15,9 +15,9 @@ mod spirv;
 mod sub_groups;
 
 use ir_core::abi::{Binary, CompileOptions, LaunchDescription};
-use ir_core::transform::{self, Accumulation};
-use ir_core::{Error, Inst, Kernel, Module, Result};
-use kernel_lib::pipeline::{self, Lowering, Observer, gpu};
+use ir_core::internal::{Accumulation, MAKE_REDUCIBLE};
+use ir_core::{Error, Inst, Kernel, Module, Observer, Result, transform};
+use kernel_lib::internal::pipeline::{self, Lowering, gpu};
 use rspirv::binary::Disassemble;
 
 pub(crate) use self::limits::{USUAL_GROUP_ITEMS, group_items};
@@ -122,18 +122,18 @@ pub fn dump(kernel: &Kernel, arch: &Arch, options: &CompileOptions) -> Result<Du
 
 /// Leaves only instructions that SPIR-V has.
 fn legalize(module: &mut Module, arch: &Arch, options: &CompileOptions) -> Result<()> {
-    module.run_passes("function(lower-switch,break-crit-edges,fix-irreducible,lower-switch)")?;
+    module.run_passes(&format!("function(lower-switch,{MAKE_REDUCIBLE},lower-switch)"))?;
     let kernel = module.kernel()?;
     transform::expand_constant_exprs(kernel);
     let is_transfer =
         |inst: &Inst<'_>| inst.intrinsic().is_some_and(|it| it.starts_with("llvm.mem"));
-    kernel.insts().into_iter().filter(is_transfer).for_each(transform::expand_transfer);
+    kernel.insts().into_iter().filter(is_transfer).for_each(ir_core::internal::expand_transfer);
     atomics::lower(kernel)?;
     if options.checked {
         poison::saturate_conversions(kernel);
     }
-    transform::expand_intrinsics(kernel);
-    transform::scalarize(kernel, TARGET, &|_, _, _| None)?;
+    ir_core::internal::expand_intrinsics(kernel);
+    ir_core::internal::scalarize(kernel, TARGET, &|_, _, _| None)?;
     if !arch.fneg {
         negation::hide(kernel);
     }

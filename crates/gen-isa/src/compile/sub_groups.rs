@@ -5,10 +5,11 @@
 //! exchanges values is launched with each group as one row, and works out its local ids.
 
 use ir_core::abi::Signature;
+use ir_core::internal::collectives::identity;
 use ir_core::kernel::{Combine, Effects, Group, SubGroupQuery, WorkItem};
 use ir_core::transform::extend_params;
 use ir_core::{Axis, Builder, Module, Op, Result, Value};
-use kernel_lib::pipeline::gpu::{from_words, identity, to_words};
+use kernel_lib::internal::pipeline::gpu::{from_words, to_words};
 
 use super::spirv::Native;
 use crate::Simd;

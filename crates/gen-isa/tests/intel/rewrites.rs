@@ -2,7 +2,8 @@
 
 use gen_isa::{Intrinsic, rewrite};
 use ir_core::abi::{CompileOptions, Executable, args};
-use ir_core::transform::{clone_access, scalarize, schedule_up};
+use ir_core::internal::scalarize;
+use ir_core::transform::{clone_access, schedule_up};
 use ir_core::{Atomic, Builder, CastOp, InstKind, Kernel, Linkage, Module, Ordering, RmwOp, Scope};
 use ir_sim::Sim;
 use kernel_lib::builtins::Sign;

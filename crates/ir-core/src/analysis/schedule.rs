@@ -6,7 +6,7 @@
 //! stays a branch. No block is copied, and a block's dominators still run before it.
 //!
 //! The same walk shows where lanes meet again: at a block that gains an edge while others already
-//! wait for it. That is the control dependence which [`Uniformity`](super::Uniformity) needs.
+//! wait for it. That is the control dependence which [`Uniformity`](crate::internal::Uniformity) needs.
 
 use std::collections::BTreeSet;
 

@@ -231,6 +231,7 @@ fn cast(op: CastOp, flags: Flags, x: Stride, from: u32, to: u32) -> Option<Strid
 impl<'m> Inst<'m> {
     /// A `getelementptr` as its base plus a sum of signed indices times byte counts. A field's
     /// offset is a constant index times one.
+    #[doc(hidden)]
     pub fn address_terms(self) -> Option<(Value<'m>, Vec<(Value<'m>, i64)>)> {
         let InstKind::Gep { source, base, indices } = self.kind() else { return None };
         let mut terms = Vec::with_capacity(indices.len());

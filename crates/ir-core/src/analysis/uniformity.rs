@@ -8,14 +8,15 @@
 use rustc_hash::FxHashMap;
 
 use super::shape::{is_threshold, stride_of};
-use super::{Cfg, Dominators, Loops, Schedule, Shape};
+use super::{Cfg, Dominators, Loops};
+use crate::internal::{Schedule, Shape};
 use crate::kernel::{Effects, Group, Variance, WorkItem};
 use crate::{Axis, Function, Inst, InstKind, Op, Value};
 
 /// The [`Shape`] of each value of a function.
 ///
 /// ```
-/// use ir_core::analysis::{Shape, Uniformity};
+/// use ir_core::internal::{Shape, Uniformity};
 ///
 /// let text = "define void @k(ptr %out) {
 ///     %id = call i64 @ks.global_id.x()

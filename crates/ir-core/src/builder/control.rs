@@ -1,6 +1,6 @@
 //! Blocks, branches and structured control flow.
 
-use super::{Builder, Operand};
+use super::{Arm, Builder, Operand};
 use crate::llvm::emit::Position;
 use crate::{Block, Inst, InstKind, Metadata, Type, Value};
 
@@ -107,36 +107,45 @@ impl<'m> Builder<'m> {
         self.resume(join);
     }
 
-    /// Runs what `then` or `otherwise` emits, and gives the values of the one that ran. Both give
-    /// values of the same types.
+    /// Runs what `then` or `otherwise` emits, and gives the result of the one that ran: nothing, a
+    /// value, or [several](Arm). Both give values of the same types.
+    ///
+    /// ```
+    /// # let module = ir_core::Module::new("demo");
+    /// # let f = module.add_function("f", module.i32().function(&[module.i32()]));
+    /// # let (b, n) = (ir_core::Builder::at_end(f.append_block("entry")), f.param(0));
+    /// let is_even = b.eq(b.and(n, 1), 0);
+    /// b.ret(b.if_else(is_even, || b.lshr(n, 1), || b.add(b.mul(n, 3), 1)));
+    /// # b.finish()
+    /// ```
     #[track_caller]
-    pub fn if_else(
+    pub fn if_else<R: Arm<'m>>(
         &self,
         cond: Value<'m>,
-        then: impl FnOnce() -> Vec<Value<'m>>,
-        otherwise: impl FnOnce() -> Vec<Value<'m>>,
-    ) -> Vec<Value<'m>> {
+        then: impl FnOnce() -> R,
+        otherwise: impl FnOnce() -> R,
+    ) -> R {
         self.choose(|yes, no| self.branch(cond, yes, no), then, otherwise)
     }
 
     /// Like [`if_else`](Self::if_else), telling LLVM that `cond` nearly always holds.
     #[track_caller]
-    pub fn if_likely(
+    pub fn if_likely<R: Arm<'m>>(
         &self,
         cond: Value<'m>,
-        then: impl FnOnce() -> Vec<Value<'m>>,
-        otherwise: impl FnOnce() -> Vec<Value<'m>>,
-    ) -> Vec<Value<'m>> {
+        then: impl FnOnce() -> R,
+        otherwise: impl FnOnce() -> R,
+    ) -> R {
         self.choose(|yes, no| self.branch_likely(cond, yes, no), then, otherwise)
     }
 
     #[track_caller]
-    fn choose(
+    fn choose<R: Arm<'m>>(
         &self,
         branch: impl FnOnce(Block<'m>, Block<'m>),
-        then: impl FnOnce() -> Vec<Value<'m>>,
-        otherwise: impl FnOnce() -> Vec<Value<'m>>,
-    ) -> Vec<Value<'m>> {
+        then: impl FnOnce() -> R,
+        otherwise: impl FnOnce() -> R,
+    ) -> R {
         let (join, no, yes) =
             (self.split_block("join"), self.new_block("else"), self.new_block("then"));
         branch(yes, no);
@@ -144,11 +153,7 @@ impl<'m> Builder<'m> {
         self.resume(join);
         match arms {
             [(left, Some(from_left)), (right, Some(from_right))] => {
-                self.module
-                    .require(left.len() == right.len(), "the arms give unequal numbers of values");
-                let merge =
-                    |(l, r): (Value<'m>, _)| *self.phi(l.ty(), &[(l, from_left), (r, from_right)]);
-                left.into_iter().zip(right).map(merge).collect()
+                left.merge(right, &|l, r| *self.phi(l.ty(), &[(l, from_left), (r, from_right)]))
             }
             [(values, Some(_)), _] | [_, (values, _)] => values,
         }
@@ -171,10 +176,34 @@ impl<'m> Builder<'m> {
         (result, last)
     }
 
+    /// Runs what `body` emits as long as what `cond` emits holds. Whatever changes from round to
+    /// round goes in an [`alloca`](Self::alloca). `body` is given the block that `break` jumps to.
+    ///
+    /// ```
+    /// # let module = ir_core::Module::new("demo");
+    /// # let (float, f) = (module.f32(), module.add_function("f", module.f32().function(&[module.f32()])));
+    /// # let b = ir_core::Builder::at_end(f.append_block("entry"));
+    /// let x = b.alloca(float);
+    /// b.store(x, f.param(0));
+    /// b.while_loop(|| b.ge(b.load(float, x), 1.0), |_| b.store(x, b.mul(b.load(float, x), 0.5)));
+    /// b.ret(b.load(float, x));
+    /// # b.finish()
+    /// ```
+    #[track_caller]
+    pub fn while_loop(&self, cond: impl FnOnce() -> Value<'m>, body: impl FnOnce(Block<'m>)) {
+        let (exit, inside, header) =
+            (self.split_block("done"), self.new_block("loop"), self.new_block("while"));
+        self.jump(header);
+        self.move_to_end(header);
+        self.branch(cond(), inside, exit);
+        self.arm(inside, header, || body(exit));
+        self.resume(exit);
+    }
+
     /// A `do … while` loop over values that start as `initial`. `body` takes them and gives
     /// whether to go round again, and their next values. The last of those are the result.
     #[track_caller]
-    pub fn repeat(
+    pub fn do_while(
         &self,
         initial: &[Value<'m>],
         body: impl FnOnce(&[Value<'m>]) -> (Value<'m>, Vec<Value<'m>>),
@@ -204,7 +233,7 @@ impl<'m> Builder<'m> {
     ) {
         let (start, end) = self.pair(start.into(), end.into());
         self.when(self.ult(start, end), || {
-            self.repeat(&[start], |index| {
+            self.do_while(&[start], |index| {
                 body(index[0]);
                 let next = self.add(index[0], 1);
                 (self.ult(next, end), vec![next])

@@ -26,7 +26,7 @@ const EXTENSION: &str = "ksc";
 /// A folder of compiled code. Whoever can write to it can run code in its users' processes.
 ///
 /// ```
-/// use ir_core::cache::{Cache, Key};
+/// use ir_core::internal::cache::{Cache, Key};
 ///
 /// let folder = tempfile::tempdir()?;
 /// let (cache, key) = (Cache::new(folder.path().join("cache"), 1 << 20), Key::of(("square", 7)));

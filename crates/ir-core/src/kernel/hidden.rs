@@ -28,6 +28,7 @@ const KINDS: [(&str, FaultKind); 7] = [
 impl Module {
     /// Lists further places where the kernel can fault, and returns the number that [`Op::Fault`]
     /// takes for the first of them.
+    #[doc(hidden)]
     pub fn add_fault_sites(&self, sites: &[FaultSite]) -> u32 {
         let first = self.named_metadata(SITES).len() as u32;
         sites.iter().for_each(|site| self.add_named_metadata(SITES, &self.encode_site(site)));
@@ -35,12 +36,14 @@ impl Module {
     }
 
     /// The places where the kernel can fault, by number.
+    #[doc(hidden)]
     pub fn fault_sites(&self) -> Result<Vec<FaultSite>> {
         let sites = self.named_metadata(SITES);
         sites.iter().map(|items| decode_site(items).ok_or_else(|| malformed(SITES))).collect()
     }
 
     /// The scratch memory that [`Builder::reserve_scratch`] has asked for.
+    #[doc(hidden)]
     pub fn scratch_size(&self) -> Result<ScratchSize> {
         let add = |sum: ScratchSize, items: &Vec<Metadata<'_>>| {
             let [fixed, per_group, per_work_item] = &items[..] else { return None };
@@ -78,6 +81,7 @@ impl Module {
 
 impl Function<'_> {
     /// What [`Builder::reserve_counted_scratch`] has asked for in this kernel.
+    #[doc(hidden)]
     pub fn scratch_counts(self) -> Result<Vec<Count>> {
         let params = self.params();
         let is_sound = |input| match input {
@@ -95,6 +99,7 @@ impl Function<'_> {
     }
 
     /// Like [`scratch_counts`](Self::scratch_counts), and leaves the kernel without any.
+    #[doc(hidden)]
     pub fn take_scratch_counts(self) -> Result<Vec<Count>> {
         let counts = self.scratch_counts()?;
         if !counts.is_empty() {
@@ -104,6 +109,7 @@ impl Function<'_> {
     }
 
     /// Replaces the kernel's [`scratch_counts`](Self::scratch_counts).
+    #[doc(hidden)]
     pub fn set_scratch_counts(self, counts: &[Count]) {
         let texts: Vec<_> = counts.iter().map(Count::to_string).collect();
         self.attributes().set_string(COUNTS, &texts.join(","));
@@ -111,9 +117,21 @@ impl Function<'_> {
 }
 
 impl<'m> Builder<'m> {
+    /// In a kernel, makes the launch fail with `message` and the builder's
+    /// [debug location](Self::set_debug_loc) unless `cond` holds. The work-item goes on. Unchecked
+    /// launches make this check too.
+    #[track_caller]
+    pub fn assert(&self, cond: Value<'m>, message: &str) {
+        let (module, loc) = (self.module(), self.debug_loc().map(|loc| loc.source_loc()));
+        let site = FaultSite::new(FaultKind::Failed(message.into()), loc);
+        let site = module.i32().const_int(module.add_fault_sites(&[site]));
+        self.if_likely(cond, || (), || _ = self.op(Op::Fault, &[site, module.i64().zero()]));
+    }
+
     /// Like [`reserve_scratch`](Self::reserve_scratch), for so many `bytes` for each work-item as
     /// the launch's arguments call for. The builder must be in the kernel itself.
     #[track_caller]
+    #[doc(hidden)]
     pub fn reserve_counted_scratch(&self, bytes: Count) -> Value<'m> {
         let (start, kernel) = (self.reserve_scratch(ScratchSize::default()), self.function());
         let mut counts = kernel.scratch_counts().unwrap_or_default();
@@ -124,6 +142,7 @@ impl<'m> Builder<'m> {
 
     /// What `count` comes to in this launch, as an `i64`. The builder must be in the kernel itself.
     #[track_caller]
+    #[doc(hidden)]
     pub fn count(&self, count: &Count) -> Value<'m> {
         let (i64, params) = (self.module().i64(), self.function().params());
         let clamp = |value: Value<'m>| match value.const_u64() {
@@ -159,6 +178,7 @@ impl<'m> Builder<'m> {
     /// Asks for more scratch memory, and gives its address, a multiple of [`Slot::ALIGN`]. All
     /// work-items get the same address, and the memory starts each launch as zeros.
     #[track_caller]
+    #[doc(hidden)]
     pub fn reserve_scratch(&self, size: ScratchSize) -> Value<'m> {
         let (module, align) = (self.module(), u64::from(Slot::ALIGN));
         // A malformed list is reported when the hidden arguments are lowered.

@@ -51,9 +51,9 @@ pub enum Op {
     BufferBytes,
     /// `i64 (i32 param)`: the same, but 0 if the caller lent the buffer only for reading.
     WritableBytes,
-    /// `void (i32 site, i64 detail)`: makes the launch fail, and goes on. `site` comes from
-    /// [`Module::add_fault_sites`](crate::Module::add_fault_sites), and for an access `detail` is
-    /// the byte offset.
+    /// `void (i32 site, i64 detail)`: makes the launch fail, and goes on. `site` is a place in
+    /// `!ks.fault_sites`, and for an access `detail` is the byte offset.
+    /// [`Builder::assert`](crate::Builder::assert) emits it.
     Fault,
     /// `global ptr ()`: the launch's scratch memory.
     Scratch,

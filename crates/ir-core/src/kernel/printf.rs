@@ -20,6 +20,7 @@ pub(super) fn check_call(call: Inst<'_>) -> Result<(), String> {
 
 impl Type<'_> {
     /// What `printf` takes a value of this type for, if it can print one.
+    #[doc(hidden)]
     pub fn as_printf_arg(self) -> Option<ArgType> {
         let kind = match self.scalar().kind() {
             TypeKind::Int(bits @ ..=64) => ArgKind::Int(bits),
@@ -37,6 +38,7 @@ impl Type<'_> {
 impl Global<'_> {
     /// The bytes of a constant that has arrays of them, which `printf` can take for strings. Its
     /// other members count as zeros.
+    #[doc(hidden)]
     pub fn string_literal(self) -> Option<Vec<u8>> {
         let constant = self.ty().address_space() == Some(AddressSpace::Constant.into());
         let value = self.initializer().filter(|value| constant && holds_text(value.ty()))?;

@@ -11,7 +11,7 @@ use crate::{CallConv, Error, Function, Linkage, Metadata, Module, Result};
 /// The kernel form's target triple.
 pub const TRIPLE: &str = "spir64-unknown-unknown";
 /// The kernel form's data layout.
-pub const LAYOUT: &str =
+pub const DATA_LAYOUT: &str =
     "e-i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512-v1024:1024-G1";
 /// The version of the kernel form that this crate writes, as `!ks.version`.
 pub const FORMAT_VERSION: u64 = 1;
@@ -20,7 +20,7 @@ impl Module {
     /// An empty module with the kernel form's triple and layout.
     pub fn for_kernels(name: &str) -> Self {
         let module = Self::new(name);
-        module.set_triple_and_layout(TRIPLE, LAYOUT);
+        module.set_triple_and_layout(TRIPLE, DATA_LAYOUT);
         module
     }
 
@@ -34,7 +34,7 @@ impl Module {
 /// Any number of kernels, with the functions and variables that they share.
 ///
 /// ```
-/// use ir_core::{Module, Program};
+/// use ir_core::Program;
 ///
 /// let text = "define spir_kernel void @clear(ptr addrspace(1) %out) {
 ///     %id = call i64 @ks.global_id.x()
@@ -43,7 +43,7 @@ impl Module {
 ///     ret void
 /// }
 /// declare i64 @ks.global_id.x()";
-/// let kernel = Program::new(Module::parse("clear.ll", text)?)?.kernel("clear")?;
+/// let kernel = Program::parse("clear.ll", text)?.kernel("clear")?;
 /// assert_eq!(kernel.signature().to_string(), "clear(global void* out)");
 /// # Ok::<(), ir_core::Error>(())
 /// ```
@@ -66,20 +66,27 @@ impl Program {
                 None,
             ));
         }
-        let layout = module.layout();
-        if !layout.is_empty() && sizes_in(&layout) != sizes_in(LAYOUT) {
+        let layout = module.data_layout();
+        if !layout.is_empty() && sizes_in(&layout) != sizes_in(DATA_LAYOUT) {
             return Err(Error::unsupported(
                 format!("the data layout `{layout}`, not spir64's,"),
                 None,
             ));
         }
-        module.set_triple_and_layout(TRIPLE, LAYOUT);
+        module.set_triple_and_layout(TRIPLE, DATA_LAYOUT);
         stamp_version(&module)?;
         validate::adopt_ops(&module)?;
         let names = module.kernels().iter().map(|kernel| kernel.name()).collect();
         module.verify()?;
         let variables = variables::lay_out(&module).map(|layout| layout.map(Arc::new));
         Ok(Self { bitcode: module.to_bitcode()?.into(), names, variables })
+    }
+
+    /// Reads a program that was saved as [bitcode](Self::bitcode) or as text. Errors call it `name`.
+    ///
+    /// Every [version](FORMAT_VERSION) of the form up to this crate's is read.
+    pub fn parse(name: &str, ir: impl AsRef<[u8]>) -> Result<Self> {
+        Self::new(Module::parse(name, ir)?)
     }
 
     /// The kernels' names, in the source's order.
@@ -144,7 +151,7 @@ impl Program {
         }
     }
 
-    /// The stored form, which [`Module::parse`] reads.
+    /// The stored form, which [`parse`](Self::parse) reads.
     pub fn bitcode(&self) -> &[u8] {
         &self.bitcode
     }
@@ -179,7 +186,13 @@ fn stamp_version(module: &Module) -> Result<()> {
     };
     match stamp.first().and_then(|item| item.as_constant()?.const_u64()) {
         Some(1..=FORMAT_VERSION) => Ok(()),
-        Some(other) => Err(Error::unsupported(format!("version {other} of the kernel form"), None)),
+        Some(other) => {
+            let form = format!("version {other} of the kernel form");
+            Err(Error::unsupported(
+                format!("{form} (this release reads 1 to {FORMAT_VERSION})"),
+                None,
+            ))
+        }
         None => Err(Error::Invalid("`!ks.version` must hold an integer".to_owned())),
     }
 }
@@ -201,6 +214,17 @@ impl Kernel {
         Program::new(module)?.sole_kernel()
     }
 
+    /// Reads a kernel that was saved as [bitcode](Self::bitcode) or as text. Errors call it `name`.
+    ///
+    /// ```
+    /// let saved = ir_core::KernelBuilder::new("nothing").finish()?.bitcode().to_vec();
+    /// assert_eq!(ir_core::Kernel::parse("nothing.bc", saved)?.name(), "nothing");
+    /// # Ok::<(), ir_core::Error>(())
+    /// ```
+    pub fn parse(name: &str, ir: impl AsRef<[u8]>) -> Result<Self> {
+        Program::parse(name, ir)?.sole_kernel()
+    }
+
     /// The kernel's name, which is also its function's.
     pub fn name(&self) -> &str {
         &self.signature.name
@@ -212,11 +236,12 @@ impl Kernel {
     }
 
     /// The variables that it shares with the other kernels of its [`Program`], if it uses any.
+    #[doc(hidden)]
     pub fn variables(&self) -> Option<&Arc<ProgramVariables>> {
         self.variables.as_ref()
     }
 
-    /// The stored form, which [`Module::parse`] reads.
+    /// The stored form, which [`parse`](Self::parse) reads.
     pub fn bitcode(&self) -> &[u8] {
         &self.bitcode
     }
@@ -247,6 +272,7 @@ impl Function<'_> {
     /// The sub-group size that was `asked` for, or else the one that this kernel demands.
     ///
     /// It fails if the two differ. A demand counts only if the kernel could tell the difference.
+    #[doc(hidden)]
     pub fn choose_sub_group_size(self, asked: Option<u32>) -> Result<Option<u32>> {
         let can_tell =
             || self.module().functions().iter().any(|f| f.name().starts_with("ks.sub_group."));

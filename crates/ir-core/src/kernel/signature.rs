@@ -6,10 +6,83 @@
 
 use kernel_abi::{DataType, Param, ParamKind, ScalarType, Signature};
 
-use crate::{AddressSpace, CallConv, Error, Function, Metadata, Result, Type, TypeKind};
+use crate::{AddressSpace, CallConv, Error, Function, Metadata, Module, Result, Type, TypeKind};
 
 const REQUIRED_SIZE: &str = "reqd_work_group_size";
 const UNIFORM_GROUPS: &str = "uniform-work-group-size";
+
+impl Module {
+    /// Adds a kernel with this name and these parameters, as yet without a body, to a module from
+    /// [`for_kernels`](Self::for_kernels). A struct that is passed by value is a private pointer.
+    ///
+    /// ```
+    /// use ir_core::abi::{DataType, Param, ParamKind, ScalarType, Signature};
+    /// use ir_core::kernel::WorkItem;
+    /// use ir_core::{AddressSpace, Axis, Builder, Kernel, Module, Op};
+    ///
+    /// let (element, space) = (DataType::Scalar(ScalarType::U64), AddressSpace::Global);
+    /// let out = Param::new("out", ParamKind::Buffer { element, space, read_only: false });
+    /// let module = Module::for_kernels("count");
+    /// let count = module.add_kernel(&Signature::new("count", vec![out]));
+    /// let b = Builder::at_end(count.append_block("entry"));
+    /// let id = b.op(Op::WorkItem(WorkItem::GlobalId, Axis::X), &[]);
+    /// b.store(b.element_ptr(module.i64(), count.param(0), id), id);
+    /// b.ret_void();
+    /// assert_eq!(Kernel::new(module)?.signature().to_string(), "count(global ulong* out)");
+    /// # Ok::<(), ir_core::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn add_kernel(&self, signature: &Signature) -> Function<'_> {
+        let mut types = Vec::new();
+        for param in &signature.params {
+            let ty = self.param_type(&param.kind);
+            if ty.is_none() {
+                self.report_mistake(format!("`{}` cannot be a `{}`", param.name, param.kind));
+            }
+            types.push(ty.unwrap_or(self.ptr()));
+        }
+        let name = &signature.name;
+        let function = self.add_function(name, self.void().function(&types));
+        if name.is_empty() || name.starts_with("ks.") || name.starts_with("llvm.") {
+            self.report_mistake(format!("{name:?} cannot be a kernel's name"));
+        } else if function.name() != *name {
+            self.report_mistake(format!("the name {name:?} is taken, or cannot be a symbol"));
+        }
+        for (index, (value, param)) in function.params().iter().zip(&signature.params).enumerate() {
+            value.set_name(&param.name);
+            if let ParamKind::Value(DataType::Opaque { size: Some(size), .. }) = param.kind {
+                // A struct's size is a multiple of its alignment, so these words are aligned enough.
+                let word = 1_u32 << size.trailing_zeros().min(3);
+                let words = self.int(8 * word).array(size / u64::from(word));
+                function.attributes().of_param(index).add_type("byval", self.struct_type(&[words]));
+            }
+        }
+        describe_kernel(function, signature);
+        function
+    }
+
+    fn param_type(&self, kind: &ParamKind) -> Option<Type<'_>> {
+        let number = |scalar: ScalarType| {
+            let bits = 8 * scalar.size() as u32;
+            if scalar.is_float() { self.float(bits) } else { self.int(bits) }
+        };
+        Some(match *kind {
+            ParamKind::Value(DataType::Scalar(scalar)) => number(scalar),
+            ParamKind::Value(DataType::Vector(scalar, lanes @ (2 | 3 | 4 | 8 | 16))) => {
+                number(scalar).vector(lanes.into())
+            }
+            ParamKind::Value(DataType::Opaque { size: Some(1..), .. }) => self.ptr(),
+            ParamKind::Buffer {
+                space: space @ (AddressSpace::Global | AddressSpace::Constant),
+                ..
+            } => self.ptr_in(space),
+            ParamKind::Local(_) => self.ptr_in(AddressSpace::Local),
+            ParamKind::Image(image) => self.image_type(image),
+            ParamKind::Sampler => self.sampler_type(),
+            _ => return None,
+        })
+    }
+}
 
 /// Marks `function` as a kernel, and records its parameters' names and types.
 pub fn describe_kernel(function: Function<'_>, signature: &Signature) {

@@ -17,8 +17,6 @@ use llvm_sys::error_handling::{LLVMInstallFatalErrorHandler, LLVMResetFatalError
 
 use crate::{Error, Module, Result};
 
-/// The major version of the LLVM that this crate is built on.
-const LLVM_MAJOR: u32 = 22;
 const ATTEMPTS: usize = 8;
 /// A reply is its kind, its length in eight bytes, and then its body.
 const HEADER: usize = 9;
@@ -48,27 +46,6 @@ pub(super) fn rewrite(name: &str, bitcode: &[u8]) -> Result<Vec<u8>> {
         };
     }
     Err(system(io::ErrorKind::Deadlock.into()))
-}
-
-/// Adds the likely cause to an error in reading IR that a newer LLVM wrote.
-pub(super) fn blame_newer_llvm(error: Error, ir: &[u8]) -> Error {
-    let (Error::Parse(message) | Error::Invalid(message)) = &error else { return error };
-    let producer = number_after(message.as_bytes(), b"Producer: 'LLVM")
-        .or_else(|| number_after(ir, b"clang version "))
-        .or_else(|| number_after(ir, b"LLVM version "));
-    match producer {
-        Some(major) if major > LLVM_MAJOR => Error::Parse(format!(
-            "this IR comes from LLVM {major}, but only IR up to LLVM {LLVM_MAJOR} can be read; \
-             make it with an older compiler\n{message}"
-        )),
-        _ => error,
-    }
-}
-
-fn number_after(text: &[u8], marker: &[u8]) -> Option<u32> {
-    let rest = &text[text.windows(marker.len()).position(|w| w == marker)? + marker.len()..];
-    let digits = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
-    std::str::from_utf8(&rest[..digits]).ok()?.parse().ok()
 }
 
 /// The kind and the body of a reply, once all of it is there.

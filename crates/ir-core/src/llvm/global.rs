@@ -110,6 +110,7 @@ impl<'m> Global<'m> {
     }
 
     /// Removes the variable's section, comdat and metadata, so that it is plain data.
+    #[doc(hidden)]
     pub fn clear_placement(self) {
         // SAFETY: the global is live, LLVM copies the name, and null means no comdat.
         unsafe {

@@ -7,11 +7,11 @@ use llvm_sys::target::*;
 use llvm_sys::target_machine::*;
 
 use super::{c_string, take_message};
-use crate::{Error, Module, OptLevel, Result, Target};
+use crate::{Error, Module, OptLevel, Result, TargetMachine};
 
 const MOST_IDLE: usize = 8;
 
-static IDLE: Mutex<Vec<(Target, Idle)>> = Mutex::new(Vec::new());
+static IDLE: Mutex<Vec<(TargetMachine, Idle)>> = Mutex::new(Vec::new());
 
 struct Idle(LLVMTargetMachineRef);
 
@@ -20,18 +20,18 @@ unsafe impl Send for Idle {}
 
 pub(super) struct Machine {
     pub(super) raw: LLVMTargetMachineRef,
-    target: Target,
+    target: TargetMachine,
 }
 
 impl Machine {
-    pub(super) fn new(target: &Target) -> Result<Self> {
+    pub(super) fn new(target: &TargetMachine) -> Result<Self> {
         let mut idle = IDLE.lock().unwrap_or_else(PoisonError::into_inner);
         let found = idle.iter().position(|(own, _)| own == target).map(|at| idle.remove(at));
         drop(idle);
         found.map_or_else(|| Self::build(target), |(target, Idle(raw))| Ok(Self { raw, target }))
     }
 
-    fn build(target: &Target) -> Result<Self> {
+    fn build(target: &TargetMachine) -> Result<Self> {
         static REGISTER: Once = Once::new();
         // SAFETY: these fill LLVM's registry, once, before anything here reads it.
         REGISTER.call_once(|| unsafe {

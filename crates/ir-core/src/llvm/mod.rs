@@ -66,6 +66,7 @@ mod machine;
 pub(crate) mod metadata;
 pub(crate) mod module;
 pub(crate) mod opcodes;
+pub(crate) mod producer;
 pub(crate) mod serialize;
 pub(crate) mod target;
 mod type_check;

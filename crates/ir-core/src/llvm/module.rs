@@ -151,7 +151,7 @@ impl Module {
     }
 
     /// The data layout, in LLVM's notation.
-    pub fn layout(&self) -> String {
+    pub fn data_layout(&self) -> String {
         // SAFETY: the module is live, and its string is copied at once.
         unsafe { CStr::from_ptr(LLVMGetDataLayoutStr(self.raw)) }.to_string_lossy().into_owned()
     }

@@ -52,7 +52,7 @@ impl Module {
             Err(Error::Llvm(message)) => Error::Parse(format!("{name}: {message}")),
             Err(error) => error,
         };
-        Err(foreign::blame_newer_llvm(error, ir))
+        Err(super::producer::blame_newer_llvm(error, ir))
     }
 
     /// Replaces a new module by what `ir` holds, which is text or sound bitcode.

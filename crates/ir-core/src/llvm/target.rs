@@ -14,6 +14,7 @@ use crate::{Error, Module, Result};
 
 /// How hard to optimise.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub enum OptLevel {
     /// Not at all.
     O0,
@@ -29,7 +30,7 @@ pub enum OptLevel {
 /// A machine to generate position-independent code for.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-pub struct Target {
+pub struct TargetMachine {
     /// LLVM's target triple.
     pub triple: String,
     /// LLVM's name for the processor.
@@ -40,7 +41,7 @@ pub struct Target {
     pub opt_level: OptLevel,
 }
 
-impl Target {
+impl TargetMachine {
     /// A target with the processor's own features.
     pub fn new(triple: impl Into<String>, cpu: impl Into<String>) -> Self {
         let (triple, cpu) = (triple.into(), cpu.into());
@@ -50,7 +51,7 @@ impl Target {
 
 impl Module {
     /// Gives the module the target's triple and data layout.
-    pub fn set_target(&mut self, target: &Target) -> Result<()> {
+    pub fn set_target(&mut self, target: &TargetMachine) -> Result<()> {
         let target = target.clone();
         self.guarded(move |module| Machine::new(&target).map(|machine| machine.claim(module)))
     }
@@ -69,11 +70,11 @@ impl Module {
     }
 
     /// Like [`run_passes`](Self::run_passes), with the target's costs to guide the passes.
-    pub fn run_passes_for(&mut self, target: &Target, pipeline: &str) -> Result<()> {
+    pub fn run_passes_for(&mut self, target: &TargetMachine, pipeline: &str) -> Result<()> {
         self.run_pipeline(pipeline, Some(target.clone()))
     }
 
-    fn run_pipeline(&mut self, pipeline: &str, target: Option<Target>) -> Result<()> {
+    fn run_pipeline(&mut self, pipeline: &str, target: Option<TargetMachine>) -> Result<()> {
         let pipeline = c_string(pipeline);
         self.guarded(move |module| {
             module.verify()?;
@@ -96,18 +97,18 @@ impl Module {
     }
 
     /// Compiles the module to an object file. The code generator rewrites IR, so this consumes it.
-    pub fn into_object(self, target: &Target) -> Result<Vec<u8>> {
+    pub fn into_object(self, target: &TargetMachine) -> Result<Vec<u8>> {
         self.generate(target, LLVMCodeGenFileType::LLVMObjectFile)
     }
 
     /// Compiles the module to assembly text.
     #[doc(alias = "dumpasm")]
-    pub fn into_assembly(self, target: &Target) -> Result<String> {
+    pub fn into_assembly(self, target: &TargetMachine) -> Result<String> {
         let text = self.generate(target, LLVMCodeGenFileType::LLVMAssemblyFile)?;
         Ok(String::from_utf8_lossy(&text).into_owned())
     }
 
-    fn generate(mut self, target: &Target, format: LLVMCodeGenFileType) -> Result<Vec<u8>> {
+    fn generate(mut self, target: &TargetMachine, format: LLVMCodeGenFileType) -> Result<Vec<u8>> {
         let target = target.clone();
         self.guarded(move |module| {
             let machine = Machine::new(&target)?;

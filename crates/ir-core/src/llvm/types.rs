@@ -118,12 +118,18 @@ impl Module {
 
     /// A new struct type. A name that is taken gets a number added.
     #[track_caller]
-    pub fn named_struct_type<'m>(
-        &'m self,
-        name: &str,
-        fields: &[Type<'m>],
-        packed: bool,
-    ) -> Type<'m> {
+    pub fn named_struct_type<'m>(&'m self, name: &str, fields: &[Type<'m>]) -> Type<'m> {
+        self.named_struct(name, fields, false)
+    }
+
+    /// Like [`named_struct_type`](Self::named_struct_type), without padding.
+    #[track_caller]
+    pub fn named_packed_struct_type<'m>(&'m self, name: &str, fields: &[Type<'m>]) -> Type<'m> {
+        self.named_struct(name, fields, true)
+    }
+
+    #[track_caller]
+    fn named_struct<'m>(&'m self, name: &str, fields: &[Type<'m>], packed: bool) -> Type<'m> {
         let mut fields = self.member_types(fields);
         // SAFETY: the fields are live, sized types of this context.
         self.wrap_type(unsafe {

@@ -175,7 +175,7 @@ impl<'m> Emitter<'m> {
         if self.active.is_none() {
             return body(self.constant(0));
         }
-        self.repeat(&[self.mask_bits(self.active_mask())], |left| {
+        self.do_while(&[self.mask_bits(self.active_mask())], |left| {
             let lowest = self.elementwise("llvm.cttz", &[left[0], self.constant(true)]);
             body(self.convert_unsigned(lowest, self.module().i32()));
             let rest = self.and(left[0], self.sub(left[0], 1));

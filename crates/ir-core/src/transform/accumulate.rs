@@ -13,7 +13,7 @@ use kernel_abi::{ScalarType, Tile};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::inline_all;
-use crate::analysis::{Shape, Uniformity};
+use crate::internal::{Shape, Uniformity};
 use crate::kernel::{Combine, Group, SubGroupQuery, WorkItem};
 use crate::{
     AddressSpace, Atomic, Axis, BinaryOp, Builder, CastOp, Function, Inst, InstKind, Module, Op,

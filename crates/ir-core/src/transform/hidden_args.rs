@@ -16,7 +16,7 @@ use crate::{AddressSpace, Builder, Error, Inst, Module, Op, Result, Value};
 /// [`Op::Fault`], come before this one.
 ///
 /// ```
-/// use ir_core::{Module, abi::Slot, transform::lower_hidden_args};
+/// use ir_core::{Module, abi::Slot, internal::lower_hidden_args};
 ///
 /// let text = "define spir_kernel void @size(ptr addrspace(1) %out) {
 ///     %bytes = call i64 @ks.buffer_bytes(i32 0)

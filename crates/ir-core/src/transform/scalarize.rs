@@ -11,7 +11,7 @@ const MAX_SCALARS: u64 = 1 << 14;
 
 /// Leaves no composite value in `function` but its parameters. An error names `target`.
 ///
-/// It comes after [`expand_intrinsics`](super::expand_intrinsics).
+/// It comes after [`expand_intrinsics`](crate::internal::expand_intrinsics).
 pub fn scalarize<'m>(
     function: Function<'m>,
     target: &str,

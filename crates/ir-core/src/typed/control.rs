@@ -2,7 +2,7 @@
 
 use super::data::is_unsigned;
 use super::{Data, Int, IntoVal, KernelBuilder, Scalar, Val};
-use crate::{Block, Builder, Value};
+use crate::{Arm, Block, Builder, Value};
 
 impl KernelBuilder {
     /// Runs what `body` records only if `cond` holds.
@@ -249,30 +249,8 @@ impl<'k> Loop<'k> {
     }
 }
 
-/// What the arms of an [`if_else`](KernelBuilder::if_else) can give.
-pub trait Arm<'k> {
-    /// Joins each of this arm's values with the other's.
-    fn merge(self, other: Self, join: &dyn Fn(Value<'k>, Value<'k>) -> Value<'k>) -> Self;
-}
-
-impl<'k> Arm<'k> for () {
-    fn merge(self, (): (), _: &dyn Fn(Value<'k>, Value<'k>) -> Value<'k>) {}
-}
-
 impl<'k, T: Data> Arm<'k> for Val<'k, T> {
     fn merge(self, other: Self, join: &dyn Fn(Value<'k>, Value<'k>) -> Value<'k>) -> Self {
         self.kernel().wrap(join(self.value(), other.value()))
     }
 }
-
-macro_rules! tuples {
-    ($(($($member:ident $index:tt),*))*) => {
-        $(impl<'k, $($member: Arm<'k>),*> Arm<'k> for ($($member,)*) {
-            fn merge(self, other: Self, join: &dyn Fn(Value<'k>, Value<'k>) -> Value<'k>) -> Self {
-                ($(self.$index.merge(other.$index, join),)*)
-            }
-        })*
-    };
-}
-
-tuples!((A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3));

@@ -54,11 +54,11 @@ use std::fmt;
 use std::panic::Location;
 
 pub use atomic::{AtomicRef, AtomicScalar};
-pub use control::{Arm, Loop, When};
+pub use control::{Loop, When};
 pub use data::{Bits, Data, Float, Int, Number, Scalar, Signed};
 pub use group::{Collective, SubGroup};
 pub use half::f16;
-use kernel_abi::{FaultKind, FaultSite, Param, ParamKind, Signature};
+use kernel_abi::{Param, ParamKind, Signature};
 pub use memory::{Slice, SliceMut};
 pub use value::{IntoVal, Operand, Val, Var};
 
@@ -162,15 +162,8 @@ impl KernelBuilder {
     /// on. Unchecked launches make this check too.
     #[track_caller]
     pub fn assert<'k>(&'k self, cond: impl IntoVal<'k, bool>, message: &str) {
-        let site =
-            FaultSite::new(FaultKind::Failed(message.into()), Some(Location::caller().into()));
-        let site = self.module.i32().const_int(self.module.add_fault_sites(&[site]));
         let cond = self.val(cond).value();
-        let (b, detail) = (self.builder(), self.module.i64().zero());
-        b.if_likely(cond, Vec::new, || {
-            b.op(Op::Fault, &[site, detail]);
-            Vec::new()
-        });
+        self.builder().assert(cond, message);
     }
 
     /// Allows only this work-group size, which lets the compiler rely on it.

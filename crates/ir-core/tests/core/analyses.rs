@@ -1,6 +1,7 @@
 use std::fmt::Write;
 
-use ir_core::analysis::{Cfg, Dominators, Loops, Shape, Uniformity};
+use ir_core::analysis::{Cfg, Dominators, Loops};
+use ir_core::internal::{Shape, Uniformity};
 use ir_core::{Module, transform};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};

@@ -2,7 +2,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use ir_core::cache::{Cache, Key};
+use ir_core::internal::cache::{Cache, Key};
 use tempfile::tempdir;
 
 fn files(folder: &Path) -> Vec<PathBuf> {

@@ -73,4 +73,7 @@ fn ir_from_a_newer_llvm_is_called_that() {
     let error = |version| Module::parse("new.ll", text(version)).unwrap_err().to_string();
     assert!(error(25).contains("comes from LLVM 25, but only IR up to LLVM 22"), "{}", error(25));
     assert!(error(19).starts_with("new.ll:1:"), "{}", error(19));
+
+    let from_rustc = Module::parse("new.ll", "novelty\n!0 = !{!\"rustc version 1.99.0\"}");
+    assert!(from_rustc.unwrap_err().to_string().contains("comes from LLVM 23"));
 }

@@ -122,7 +122,7 @@ fn an_intrinsic_is_named_without_its_types() {
 #[test]
 fn a_fatal_error_in_llvm_is_returned() {
     let text = "define float @f(float %x) { %y = call float @llvm.nvvm.ex2.approx.f32(float %x)\n ret float %y }";
-    let target = ir_core::Target::new("x86_64-unknown-linux-gnu", "x86-64");
+    let target = ir_core::TargetMachine::new("x86_64-unknown-linux-gnu", "x86-64");
     let error = Module::parse("f.ll", text).unwrap().into_object(&target).unwrap_err();
     assert!(error.to_string().contains("Cannot select"), "{error}");
 }

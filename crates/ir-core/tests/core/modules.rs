@@ -102,7 +102,7 @@ fn a_struct_is_checked_against_its_rust_twin() {
     }
     let module = Module::for_kernels("layouts");
     let twin = layout_of!(Globals { flag, time, color });
-    let check = |fields: &[_]| module.named_struct_type("G", fields, false).validate_layout(&twin);
+    let check = |fields: &[_]| module.named_struct_type("G", fields).validate_layout(&twin);
     let (byte, color) = (module.i8(), module.f32().array(3));
     check(&[byte, module.f64(), color]).unwrap();
     let fault = |fields: &[_]| check(fields).unwrap_err().to_string();

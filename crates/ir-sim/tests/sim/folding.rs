@@ -38,7 +38,7 @@ fn check(result: &str, template: &str, values: &[String]) {
         writeln!(text, "store {result} %v{n}, ptr addrspace(1) %p{n}, align 1").unwrap();
     }
     let parse = || {
-        let layout = ir_core::kernel::LAYOUT;
+        let layout = ir_core::kernel::DATA_LAYOUT;
         Module::parse("k.ll", format!("target datalayout = \"{layout}\"\n{text}ret void }}"))
             .unwrap()
     };

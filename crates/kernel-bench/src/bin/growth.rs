@@ -6,7 +6,8 @@
 
 use anyhow::Result;
 use clap::Parser;
-use kernelsmith::cpu::{Isa, pipeline};
+use kernelsmith::cpu::Isa;
+use kernelsmith::cpu::internal::pipeline;
 use kernelsmith::{CompileOptions, Kernel, Target, ad, opencl};
 use peak_alloc::PeakAlloc;
 

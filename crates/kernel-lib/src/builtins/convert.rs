@@ -10,6 +10,7 @@ use super::{Sign, integer, precision, relational};
 
 /// Which of the two neighbours of a value a conversion gives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Rounding {
     /// The nearer one, or in a tie the even one: OpenCL's `_rte`.
     NearestEven,
@@ -23,6 +24,7 @@ pub enum Rounding {
 
 /// What a conversion to an integer does with a value that is out of range.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Overflow {
     /// An integer keeps its low bits. A float gives some value, but never poison.
     Unchecked,

@@ -8,7 +8,7 @@ use std::f64::consts::{LN_2 as ROUNDED_LN_2, LOG2_10, LOG2_E};
 use super::coefficients::{EXP, EXP_NEAR, EXP2, EXP10, EXPM1, LN_2, LOG10_2, SIXTEENTHS};
 use super::lanes::{Constants, Float, Int, two_to};
 use super::wide::Wide;
-use crate::Primitive;
+use crate::capabilities::Primitive;
 
 pub(super) fn exp(x: Float<'_>) -> Float<'_> {
     let x = clamp(x, x.pick(105.0, 750.0));

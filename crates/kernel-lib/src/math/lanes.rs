@@ -8,7 +8,7 @@ use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Shl, Shr, Sub};
 use ir_core::{FloatPredicate, Operand, Type, Value};
 
 use super::emitter::Emitter;
-use crate::Primitive;
+use crate::capabilities::Primitive;
 
 /// Numbers in each precision.
 pub(super) struct Constants {

@@ -8,7 +8,7 @@ use std::f64::consts::{LN_2 as ROUNDED_LN_2, LOG2_E};
 use super::coefficients::{LN_2, LOG, LOG_WIDE, LOG1P, LOG10_2, LOG10_E, TWELFTH};
 use super::lanes::{Float, two_to};
 use super::wide::{Wide, residual};
-use crate::Primitive;
+use crate::capabilities::Primitive;
 
 pub(super) fn log(x: Float<'_>) -> Float<'_> {
     let [m, e] = split(x);

@@ -8,7 +8,7 @@ use super::exponential::{exp_wide, exp2};
 use super::lanes::{Float, Int, Mask, two_to};
 use super::logarithm::{log_wide, log2, split};
 use super::wide::{Wide, residual};
-use crate::Primitive;
+use crate::capabilities::Primitive;
 
 /// How closely to compute a power.
 #[derive(Clone, Copy)]

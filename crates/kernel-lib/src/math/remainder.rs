@@ -86,7 +86,7 @@ fn long_division<'a>(dividend: Float<'a>, divisor: Float<'a>) -> Division<'a> {
     let (emitter, bias) = (dividend.emitter, dividend.bias());
     let ((top, top_exponent), (bottom, exponent)) = (frexp(dividend), frexp(divisor));
     let start = [top.value, exponent.constant(0).value, (top_exponent - exponent).value];
-    let end = emitter.b.repeat(&start, |state| {
+    let end = emitter.b.do_while(&start, |state| {
         let (rest, quotient, left) =
             (emitter.float(state[0]), emitter.int(state[1]), emitter.int(state[2]));
         let bits = left.clamped(0, step_bits(dividend));

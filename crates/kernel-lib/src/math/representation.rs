@@ -2,7 +2,7 @@
 
 use super::exponential::Power;
 use super::lanes::{Float, Int, two_to};
-use crate::Primitive;
+use crate::capabilities::Primitive;
 
 /// The fraction in [½, 1) and the exponent, which is as wide as `x`. Zeros, infinities and NaN
 /// give themselves and 0.

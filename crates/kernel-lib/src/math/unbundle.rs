@@ -24,7 +24,7 @@ fn atomic_loop(inst: Inst<'_>) -> Option<Value<'_>> {
     let word = b.module().int(ty.lanes() * ty.scalar_bits());
     let relaxed = Some(Atomic { ordering: Ordering::Relaxed, ..atomic });
     let first = b.load_with(word, ptr, Access { atomic: relaxed, ..access });
-    let last = b.repeat(&[first], |expected| {
+    let last = b.do_while(&[first], |expected| {
         let old = b.bitcast(expected[0], ty);
         let new = match op {
             RmwOp::FSub => b.sub(old, value),

@@ -23,7 +23,7 @@ use ir_core::{KernelBuilder, Op, Value};
 /// k.finish()?;
 /// # Ok::<(), ir_core::Error>(())
 /// ```
-pub trait ImageParams {
+pub trait ImageParams: super::Sealed {
     /// Declares an image, whose texels the kernel sees as four `T`s.
     #[track_caller]
     fn image<T: TexelLane>(&self, name: &str, dim: ImageDim, access: ImageAccess) -> Image<'_, T>;

@@ -4,7 +4,7 @@ use ir_core::Axis;
 use ir_core::typed::{IntoVal, Number, Slice, SliceMut};
 
 /// Lets a work-group fill a buffer or an array together.
-pub trait GroupCopy<'k, T> {
+pub trait GroupCopy<'k, T>: super::Sealed {
     /// Copies `count` elements of `source`, from `source_start` on, to this one's from `start` on,
     /// and waits for them. All of the work-group must get here with the same arguments.
     #[doc(alias("async_work_group_copy", "wait_group_events"))]

@@ -4,7 +4,7 @@ use ir_core::typed::{Number, Val};
 use ir_core::{AddressSpace, KernelBuilder, Op, Value};
 
 /// OpenCL's `printf`.
-pub trait Printf {
+pub trait Printf: super::Sealed {
     /// Prints `args` by a C `format`, with `%v4hlf` and the like for vectors. A format that does
     /// not suit the arguments is an error of [`finish`](KernelBuilder::finish).
     ///

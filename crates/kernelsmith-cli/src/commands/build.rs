@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use kernelsmith::Target;
 use kernelsmith::abi::{Binary, LaunchDescription};
-use kernelsmith::cpu::{Isa, aot};
+use kernelsmith::cpu::aot;
 
 use crate::emit::Emit;
 use crate::options::{Codegen, Source, target_names};
@@ -85,30 +85,30 @@ impl Build {
 
     /// Stages the C header, and gives the object.
     fn for_cpu(&self, outputs: &mut Outputs) -> Result<(Vec<u8>, LaunchDescription)> {
-        let isas = match self.arch.as_deref().unwrap_or("host") {
-            "all" => aot::EVERY_LEVEL.to_vec(),
-            names => {
-                names.split_terminator(',').map(|n| n.trim().parse()).collect::<Result<_, _>>()?
-            }
-        };
+        let arch: aot::Arch = self.arch.as_deref().unwrap_or("host").parse()?;
         let header = self.header.clone().unwrap_or_else(|| self.output.with_added_extension("h"));
         let others = [self.output.clone(), Binary::description_path(&self.output)];
         ensure!(!others.contains(&header), "the header needs a file of its own");
 
-        let first = isas.first().copied().unwrap_or(Isa::Host);
-        let mut options = self.codegen.pipeline(first, self.codegen.options(&self.source, None)?);
+        let (mut options, shared) =
+            (aot::Options::new(arch), self.codegen.options(&self.source, None)?);
+        options.lanes = self.codegen.lanes;
         options.assume.small_ids = !self.large_ids;
         let kernel = self.source.kernel()?;
         if self.emit.is_wanted() {
+            let isas = options.arch.isas();
             ensure!(isas.len() < 2, "--emit and --remarks show one ISA at a time");
-            self.emit.compile(&kernel, &options, Console::Stdout, outputs)?;
+            let mut single = self.codegen.pipeline(isas[0], shared.clone());
+            single.assume = options.assume;
+            self.emit.compile(&kernel, &single, Console::Stdout, outputs)?;
         }
-        let built = aot::build(&kernel, &isas, &options)?;
-        if let Some(what) = built.no_launcher {
+        let binary = aot::compile(&kernel, &options, &shared)?;
+        let written = aot::header(&binary.description)?;
+        if let Some(what) = written.no_launcher {
             let note = format!("warning: the header has no launcher, since the kernel uses {what}");
             Console::Stderr.print_line(note)?;
         }
-        outputs.stage_bytes(&header, built.header)?;
-        Ok((built.object, built.description))
+        outputs.stage_bytes(&header, written.text)?;
+        Ok((binary.code, binary.description))
     }
 }

@@ -121,5 +121,5 @@ fn read(file: &Path) -> Result<Module> {
          `rustc --emit=llvm-ir`"
     );
     let ir = std::fs::read(file).with_context(|| format!("cannot read {name}"))?;
-    Ok(ad::read_module(&name, &ir)?)
+    Ok(kernelsmith::ir::Module::parse(&name, &ir)?)
 }

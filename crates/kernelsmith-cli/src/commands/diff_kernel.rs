@@ -47,8 +47,8 @@ impl KernelDerivative {
         let derivative = match self.mode.unwrap_or(Mode::Reverse) {
             Mode::Reverse => kernel::reverse_with(primal, &active, &options)?,
             Mode::Forward => kernel::forward(primal, &active)?,
-            Mode::SplitRecord => kernel::split(primal, &active, &options)?.forward,
-            Mode::SplitReverse => kernel::split(primal, &active, &options)?.reverse,
+            Mode::SplitRecord => kernel::split_with(primal, &active, &options)?.forward,
+            Mode::SplitReverse => kernel::split_with(primal, &active, &options)?.reverse,
         };
         Ok(derivative.to_module()?)
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use gen_isa::{Arch, Ocloc, Report};
-use ir_core::cache::{FileStamp, Key};
+use ir_core::internal::cache::{FileStamp, Key};
 use ir_core::{Kernel, Module};
 use kernel_abi::{Binary, CompileOptions};
 use serde_json::json;

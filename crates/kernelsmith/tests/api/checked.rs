@@ -1,6 +1,6 @@
 //! The safe launch: what it reports, and that it touches nothing that it should not.
 
-use kernelsmith::ir::transform::{LaunchArg, Prover};
+use kernelsmith::ir::internal::{LaunchArg, Prover};
 use kernelsmith::{Arg, CompiledKernel, Device, Kernel, NdRange, args, opencl};
 
 fn kernel(source: &str) -> Kernel {
@@ -259,11 +259,11 @@ fn a_work_group_scan_can_take_a_loop_counter() {
     declare i32 @ks.work_group.scan_inclusive.add.i32(i32)
     declare i64 @ks.local_id.x()";
     let kernel = Kernel::new(kernelsmith::ir::Module::parse("k.ll", text).unwrap()).unwrap();
-    let unchecked = kernelsmith::cpu::pipeline::Options::new(
+    let unchecked = kernelsmith::cpu::internal::pipeline::Options::new(
         Default::default(),
         kernelsmith::CompileOptions::unchecked(),
     );
-    kernelsmith::cpu::pipeline::compile(&kernel, &unchecked, &mut |_, _| {}).unwrap();
+    kernelsmith::cpu::internal::pipeline::compile(&kernel, &unchecked, &mut |_, _| {}).unwrap();
     let mut sums = [0_i32; 4];
     assert_eq!(
         outcome(&compile(&kernel), NdRange::from(4).with_local([4]), args![&mut sums]),

@@ -115,7 +115,7 @@ fn a_launch_sizes_its_own_tape() {
     let check = check_gradient(&cpu, &gradient, 3, args, &["x", "d_x", "y", "d_y"]).unwrap();
     assert!(check.passes(), "{check}");
 
-    let split = kernel::split(&primal, &["x", "y"], &Options::default()).unwrap();
+    let split = kernel::split(&primal, &["x", "y"]).unwrap();
     let len = split.tape_len(3, args![Arg::Null, Arg::Null, 500]).unwrap();
     assert_eq!((split.tape_words, len), (None, 3 * 502));
     let mut tape = vec![0_u64; len];
@@ -362,8 +362,7 @@ fn split_kernels_compose_into_a_chain() {
         "for (int k = 0; k < 3; k++) y[i] = cos(y[i] * x[(i + k) % 24]);",
         "double loss = work_group_reduce_add(x[i] * x[i]); if (!me) y[i] = loss;",
     ];
-    let stages = stages
-        .map(|body| kernel::split(&with_body(body), &["x", "y"], &Options::default()).unwrap());
+    let stages = stages.map(|body| kernel::split(&with_body(body), &["x", "y"]).unwrap());
     assert_eq!(stages.each_ref().map(|stage| stage.tape_words), [Some(0), Some(4), Some(0)]);
     let stages = stages
         .map(|stage| [stage.forward, stage.reverse].map(|kernel| cpu.compile(&kernel).unwrap()));

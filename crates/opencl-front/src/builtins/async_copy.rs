@@ -37,7 +37,7 @@ pub(super) fn lower<'m>(call: &Call<'_, 'm>) -> Option<Value<'m>> {
         b.element_ptr(element, base, if local { index } else { b.mul(index, stride) })
     };
     b.when(b.ult(first, count), || {
-        b.repeat(&[first], |index| {
+        b.do_while(&[first], |index| {
             b.store(address(dest, index[0]), b.load(element, address(source, index[0])));
             let next = b.add(index[0], step);
             (b.ult(next, count), vec![next])

@@ -8,6 +8,7 @@
 use std::collections::BTreeMap;
 
 use ir_core::analysis::{Cfg, Dominators, Loops};
+use ir_core::internal::MAKE_REDUCIBLE;
 use ir_core::kernel::SubGroupQuery;
 use ir_core::{Builder, Error, Function, Inst, InstKind, Module, Result, Value};
 
@@ -71,12 +72,10 @@ pub(super) fn structure(module: &mut Module) -> Result<()> {
             inst.erase();
         }
     }
-    // Without the split edges, `fix-irreducible` can lose the value of a phi.
-    module.run_passes(
-        "function(lower-switch,unreachableblockelim,mergereturn,break-crit-edges,\
-         fix-irreducible,unify-loop-exits,\
+    module.run_passes(&format!(
+        "function(lower-switch,unreachableblockelim,mergereturn,{MAKE_REDUCIBLE},unify-loop-exits,\
          structurizecfg,loop-simplify)",
-    )
+    ))
 }
 
 /// Where a block's lanes come from.

@@ -6,9 +6,10 @@
 
 mod masks;
 
+use ir_core::internal::collectives::{combine, identity};
 use ir_core::kernel::{Combine, Group, SubGroupQuery};
 use ir_core::{Builder, Error, Inst, Module, Op, Result, Value};
-use kernel_lib::pipeline::gpu::{combine, from_words, identity, to_words};
+use kernel_lib::internal::pipeline::gpu::{from_words, to_words};
 
 use crate::Arch;
 use crate::operations::ask;

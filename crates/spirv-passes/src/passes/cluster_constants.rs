@@ -3,7 +3,7 @@
 //! Pointers among them are stored in the form that [`LowerPointers`](crate::Pass::LowerPointers)
 //! gives all pointers.
 
-use ir_core::kernel::lay_out_globals;
+use ir_core::internal::lay_out_globals;
 use ir_core::{AddressSpace, Builder, Error, Module, Result, transform};
 use rustc_hash::FxHashMap;
 

@@ -1,10 +1,10 @@
 //! Writes out LLVM's arithmetic intrinsics, but for those that GLSL has.
 
-use ir_core::{Module, Result, transform};
+use ir_core::{Module, Result};
 
 use super::Context;
 
 pub(crate) fn run(module: &mut Module, _: &mut Context<'_>) -> Result<()> {
-    transform::expand_intrinsics(module.kernel()?);
+    ir_core::internal::expand_intrinsics(module.kernel()?);
     Ok(())
 }

@@ -3,7 +3,7 @@
 //! A copy or a fill moves words and then the remaining bytes, in a loop unless it is short. An
 //! atomic with a stronger ordering gets fences around it.
 
-use ir_core::{Access, Atomic, Builder, Inst, InstKind, Module, Ordering, Result, transform};
+use ir_core::{Access, Atomic, Builder, Inst, InstKind, Module, Ordering, Result};
 
 use super::Context;
 use crate::target::Vk;
@@ -11,7 +11,9 @@ use crate::target::Vk;
 pub(crate) fn run(module: &mut Module, _: &mut Context<'_>) -> Result<()> {
     for inst in module.kernel()?.insts() {
         match (inst.kind(), inst.intrinsic()) {
-            (_, Some(name)) if name.starts_with("llvm.mem") => transform::expand_transfer(inst),
+            (_, Some(name)) if name.starts_with("llvm.mem") => {
+                ir_core::internal::expand_transfer(inst)
+            }
             (
                 InstKind::Load { access, .. }
                 | InstKind::Store { access, .. }

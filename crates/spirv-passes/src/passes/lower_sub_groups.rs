@@ -4,8 +4,9 @@
 //! Narrower numbers are widened, and others move in words. What is left, which is clusters and
 //! combining 64-bit integers, is a loop over the lanes. A sub-group of one needs no operation.
 
+use ir_core::internal::collectives::{combine, identity};
 use ir_core::kernel::{Combine, Effects, Group};
-use ir_core::{Builder, Error, Module, Op, Result, Type, Value};
+use ir_core::{Builder, Error, Module, Op, Result, Value};
 
 use super::Context;
 use crate::split::{reslice, word_widths};
@@ -88,7 +89,7 @@ fn exchange<'m>(
     let present: Vec<_> =
         (0..size.div_ceil(32)).map(|at| ballot(b, module.const_bool(true), at, size)).collect();
     let present = b.compose(module.i32().vector(present.len() as u32), &present);
-    b.repeat(&[module.i32().zero(), identity(how, ty)], |state| {
+    b.do_while(&[module.i32().zero(), identity(how, ty)], |state| {
         let (lane, sum) = (state[0], state[1]);
         let is_present =
             b.trunc(b.lshr(b.extract(present, b.lshr(lane, 5)), b.and(lane, 31)), module.i1());
@@ -119,31 +120,4 @@ fn shuffle<'m>(b: &Builder<'m>, value: Value<'m>, from: Value<'m>) -> Value<'m> 
     let words = reslice(b, &[b.bitcast(value, ty.as_int())], word_widths(bits).map(|_| 32));
     let moved: Vec<_> = words.into_iter().map(|word| b.op(Op::Shuffle, &[word, from])).collect();
     b.bitcast(reslice(b, &moved, [bits])[0], ty)
-}
-
-fn combine<'m>(b: &Builder<'m>, how: Combine, lhs: Value<'m>, rhs: Value<'m>) -> Value<'m> {
-    match how {
-        Combine::Add => b.add(lhs, rhs),
-        Combine::Mul => b.mul(lhs, rhs),
-        Combine::Min => b.min(lhs, rhs),
-        Combine::Max => b.max(lhs, rhs),
-        Combine::UMin => b.umin(lhs, rhs),
-        Combine::UMax => b.umax(lhs, rhs),
-        Combine::And => b.and(lhs, rhs),
-        Combine::Or => b.or(lhs, rhs),
-        Combine::Xor => b.xor(lhs, rhs),
-    }
-}
-
-fn identity(how: Combine, ty: Type<'_>) -> Value<'_> {
-    let greatest = (1i128 << (ty.scalar_bits() - 1)) - 1;
-    match how {
-        Combine::Min if ty.is_float() => ty.const_float(f64::INFINITY),
-        Combine::Max if ty.is_float() => ty.const_float(f64::NEG_INFINITY),
-        Combine::Min => ty.const_int(greatest),
-        Combine::Max => ty.const_int(-greatest - 1),
-        Combine::Mul => ty.const_int(1),
-        Combine::UMin | Combine::And => ty.const_int(-1),
-        Combine::Add | Combine::UMax | Combine::Or | Combine::Xor => ty.zero(),
-    }
 }

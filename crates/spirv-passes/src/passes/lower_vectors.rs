@@ -2,14 +2,14 @@
 //!
 //! SPIR-V has no vectors of more than four lanes.
 
-use ir_core::{Module, Result, transform};
+use ir_core::{Module, Result};
 
 use super::Context;
 use crate::split::TARGET;
 use crate::target::Vk;
 
 pub(crate) fn run(module: &mut Module, _: &mut Context<'_>) -> Result<()> {
-    transform::scalarize(module.kernel()?, TARGET, &|b, call, args| {
+    ir_core::internal::scalarize(module.kernel()?, TARGET, &|b, call, args| {
         (Vk::of(call) == Some(Vk::Glsl)).then(|| Vk::Glsl.call(b, call.ty().scalar(), args))
     })
 }

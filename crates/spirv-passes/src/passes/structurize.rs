@@ -21,6 +21,7 @@ use std::collections::BTreeSet;
 
 use ir_core::abi::vulkan::Features;
 use ir_core::analysis::{Cfg, Dominators, Loops};
+use ir_core::internal::MAKE_REDUCIBLE;
 use ir_core::kernel::Group;
 use ir_core::{Block, Builder, Error, Function, Inst, InstKind, Module, Op, Result, Value};
 
@@ -48,8 +49,7 @@ pub(crate) fn run(module: &mut Module, context: &mut Context<'_>) -> Result<()> 
         module.run_passes("function(reg2mem)")?;
         funnel_barriers(module.kernel()?);
     }
-    // LLVM's `fix-irreducible` loses a phi's value if one block branches to two entries of a cycle.
-    module.run_passes("function(lower-switch,break-crit-edges,fix-irreducible,reg2mem)")?;
+    module.run_passes(&format!("function(lower-switch,{MAKE_REDUCIBLE},reg2mem)"))?;
     rebuild(module.kernel()?, &context.options.features)?;
     module.run_passes("function(mem2reg,instsimplify,dce)")
 }
@@ -256,7 +256,7 @@ impl<'m> Layout<'m> {
     fn whole_loop(&self, header: usize, depth: usize) -> BTreeSet<usize> {
         let (b, mut wanted) = (&self.b, BTreeSet::new());
         b.store(self.next, b.module().i32().const_int(header as u32));
-        b.repeat(&[], |_| {
+        b.do_while(&[], |_| {
             // The loop's first and last blocks must have no other role.
             self.start_block("body");
             let works =

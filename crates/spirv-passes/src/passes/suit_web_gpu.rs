@@ -27,7 +27,7 @@ pub(crate) fn run(module: &mut Module, context: &mut Context<'_>) -> Result<()> 
                 _,
             ) => {
                 let first = b.load_with(value.ty(), ptr, Access { volatile: false, ..access });
-                let seen = b.repeat(&[first], |state| {
+                let seen = b.do_while(&[first], |state| {
                     let old = state[0];
                     let keeps = if op == RmwOp::SMin { b.lt(old, value) } else { b.gt(old, value) };
                     let args = [ptr, old, b.select(keeps, old, value)];

@@ -26,7 +26,7 @@ pub(crate) fn run(module: &mut Module, _: &mut Context<'_>) -> Result<()> {
         let b = Builder::before(end);
         // The second word stays zero.
         let rounds = b.add(b.load(int, b.element_ptr(int, words, 1)), ROUNDS);
-        let power = b.repeat(&[int.zero(), int.const_int(1)], |state| {
+        let power = b.do_while(&[int.zero(), int.const_int(1)], |state| {
             let round = b.add(state[0], 1);
             (b.ult(round, rounds), vec![round, b.mul(state[1], 3)])
         })[1];

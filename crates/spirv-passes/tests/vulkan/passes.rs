@@ -3,13 +3,13 @@
 use ir_core::Module;
 use ir_core::abi::vulkan::{Content, Input, Reflection};
 use ir_core::analysis::{Cfg, Dominators, Loops};
-use ir_core::kernel::{LAYOUT, TRIPLE};
+use ir_core::kernel::{DATA_LAYOUT, TRIPLE};
 use spirv_passes::{Options, Pass};
 
 /// A kernel with these instructions, and any other `items` after it.
 fn kernel(body: &str, items: &str) -> Module {
     let text = format!(
-        "target datalayout = \"{LAYOUT}\"\ntarget triple = \"{TRIPLE}\"
+        "target datalayout = \"{DATA_LAYOUT}\"\ntarget triple = \"{TRIPLE}\"
         define spir_kernel void @k(ptr addrspace(1) %p, ptr addrspace(1) %q, i32 %n, float %x) {{
             {body}
             ret void

@@ -1,7 +1,7 @@
 //! Computes strided values on scalars: lane 0's value and, where the stride is only likely, a test
 //! that it holds. Each case here answers one of the analysis's rules.
 
-use ir_core::analysis::{Shape, Stride};
+use ir_core::internal::{Shape, Stride};
 use ir_core::{BinaryOp, CastOp, Flags, Inst, InstKind, IntPredicate, Value};
 
 use super::wide::Affine;

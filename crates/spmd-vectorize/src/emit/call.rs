@@ -1,6 +1,6 @@
 //! Math operations and LLVM's intrinsics, on all lanes.
 
-use ir_core::analysis::Shape;
+use ir_core::internal::Shape;
 use ir_core::{Inst, InstKind, Op, Value};
 
 use super::Emitter;

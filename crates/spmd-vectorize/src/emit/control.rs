@@ -11,7 +11,8 @@
 //! that each edge writes, and LLVM turns them into registers. Loops have one latch, and the values
 //! that leave them go through phis.
 
-use ir_core::analysis::{Lanes, Level, LoopId, Next, Schedule, Shape, Step};
+use ir_core::analysis::LoopId;
+use ir_core::internal::{Lanes, Level, Next, Schedule, Shape, Step};
 use ir_core::{Block, Inst, InstKind, Op, Type, Value};
 use rustc_hash::FxHashMap;
 

@@ -13,7 +13,7 @@ mod sums;
 mod wide;
 
 pub(crate) use atomic::is_confined;
-use ir_core::analysis::{Shape, Uniformity};
+use ir_core::internal::{Shape, Uniformity};
 use ir_core::{Builder, Inst, InstKind, Op, Value};
 pub(crate) use mask::Mask;
 use rustc_hash::FxHashMap;

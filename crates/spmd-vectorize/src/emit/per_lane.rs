@@ -48,7 +48,7 @@ impl<'m> Emitter<'_, 'm> {
         };
         let each_active = || {
             let active = b.zext(b.mask_bits(self.mask.lanes), b.module().i64());
-            b.repeat(&[active], |left| {
+            b.do_while(&[active], |left| {
                 run(b.elementwise("llvm.cttz", &[left[0], b.module().const_bool(true)]));
                 let rest = b.and(left[0], b.sub(left[0], 1));
                 (b.ne(rest, 0), vec![rest])
@@ -56,7 +56,7 @@ impl<'m> Emitter<'_, 'm> {
             Vec::new()
         };
         let each = || {
-            b.repeat(&[b.module().i64().zero()], |first| {
+            b.do_while(&[b.module().i64().zero()], |first| {
                 (0..UNROLLED).for_each(|lane| run(b.add(first[0], lane)));
                 let next = b.add(first[0], UNROLLED);
                 (b.ne(next, self.lanes), vec![next])

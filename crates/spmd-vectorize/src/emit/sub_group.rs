@@ -1,8 +1,9 @@
 //! Operations across the lanes of a vector, which is a sub-group when the kernel uses those.
 
-use ir_core::analysis::Shape;
+use ir_core::internal::Shape;
+use ir_core::internal::collectives::{combine, neutral};
 use ir_core::kernel::Combine;
-use ir_core::{Builder, Inst, Op, Type, Value};
+use ir_core::{Inst, Op, Value};
 
 use super::{Emitter, Wide};
 use crate::leaves;
@@ -93,33 +94,5 @@ impl<'m> Emitter<'_, 'm> {
             fill,
             (0..self.lanes).map(|lane| lane.checked_sub(by).unwrap_or(self.lanes)),
         )
-    }
-}
-
-/// The value that leaves any other as it is.
-fn neutral(how: Combine, ty: Type<'_>) -> Value<'_> {
-    let sign = 1_i128 << (ty.scalar_bits() - 1);
-    match how {
-        Combine::Mul => ty.const_int(1),
-        Combine::Add if ty.is_float() => ty.const_float(-0.0),
-        _ if ty.is_float() => ty.const_float(f64::NAN),
-        Combine::Add | Combine::UMax | Combine::Or | Combine::Xor => ty.zero(),
-        Combine::UMin | Combine::And => ty.const_int(-1),
-        Combine::Min => ty.const_int(sign - 1),
-        Combine::Max => ty.const_int(sign),
-    }
-}
-
-fn combine<'m>(b: &Builder<'m>, how: Combine, lhs: Value<'m>, rhs: Value<'m>) -> Value<'m> {
-    match how {
-        Combine::Add => b.add(lhs, rhs),
-        Combine::Mul => b.mul(lhs, rhs),
-        Combine::Min => b.min(lhs, rhs),
-        Combine::Max => b.max(lhs, rhs),
-        Combine::UMin => b.umin(lhs, rhs),
-        Combine::UMax => b.umax(lhs, rhs),
-        Combine::And => b.and(lhs, rhs),
-        Combine::Or => b.or(lhs, rhs),
-        Combine::Xor => b.xor(lhs, rhs),
     }
 }

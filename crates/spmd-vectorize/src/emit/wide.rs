@@ -1,6 +1,6 @@
 //! What stands for a work-item's value in the vector code.
 
-use ir_core::analysis::Shape;
+use ir_core::internal::Shape;
 use ir_core::{Builder, Type, Value};
 
 use crate::leaves;

@@ -1,4 +1,5 @@
-use spmd_vectorize::{RemarkKind, observes_groups};
+use spmd_vectorize::RemarkKind;
+use spmd_vectorize::internal::observes_groups;
 
 use crate::{from_opencl, vectorized, wide};
 
@@ -142,7 +143,7 @@ fn masks_get_the_width_of_the_data_on_avx2() {
     (options.vector_bits, options.mask_registers) = (256, false);
     spmd_vectorize::vectorize(&mut module, &options).unwrap();
     assert!(module.to_string().contains("phi <16 x i1>"));
-    spmd_vectorize::split_masks(&module, &options);
+    spmd_vectorize::internal::split_masks(&module, &options);
     module.run_passes("adce").unwrap();
     let code = module.to_string();
     assert!(!code.contains("phi <16 x i1>") && code.contains("phi <8 x i32>"), "{code}");

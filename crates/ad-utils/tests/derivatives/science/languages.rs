@@ -4,8 +4,9 @@
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 
+use ad_utils::analysis::Analysis;
 use ad_utils::julia::{self, Move, Space, TrackedPointers};
-use ad_utils::{Analysis, Mode, Options, Request, WarningHandler, WarningKind};
+use ad_utils::{Mode, Options, Request, WarningHandler, WarningKind};
 use anyhow::{Context, Result};
 use cpu_jit::Engine;
 use ir_core::{Builder, Module};
@@ -56,7 +57,7 @@ fn a_value_that_goes_through_a_fortran_unit_is_refused() {
 
 /// Julia's IR, with the function `name` under that name and a way in from C, and nothing else.
 fn julia_function(text: &[u8], name: &str) -> Result<Module> {
-    let mut module = ad_utils::read_module(name, text)?;
+    let mut module = ir_core::Module::parse(name, text)?;
     let found =
         module.functions().into_iter().find(|f| f.name().starts_with(&format!("julia_{name}")));
     let function = found.context("the function is missing")?;
@@ -168,8 +169,8 @@ fn roots_move_between_a_struct_and_their_array() -> Result<()> {
         julia::move_roots(&b, Move::RootsToValue, ty, cleared, row(0)),
         row(4),
     );
-    julia::copy_untracked(&b, ty, row(5), row(0), false);
-    julia::copy_untracked(&b, ty, row(6), row(0), true);
+    julia::copy_untracked(&b, ty, row(5), row(0), julia::TrackedPlaces::Keep);
+    julia::copy_untracked(&b, ty, row(6), row(0), julia::TrackedPlaces::Clear);
     b.ret_void();
     module.verify()?;
     module.sweep();

@@ -33,7 +33,7 @@ fn compile(name: &str, level: u32, flags: &[&str]) -> Result<Module> {
         "-",
         &format!("-O{level}"),
     ]);
-    Ok(ad_utils::read_module(name, &succeed(compiler.args(flags).arg(source(name)))?)?)
+    Ok(ir_core::Module::parse(name, &succeed(compiler.args(flags).arg(source(name)))?)?)
 }
 
 /// The IR of C text.

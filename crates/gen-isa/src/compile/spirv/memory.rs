@@ -2,7 +2,7 @@
 
 use ir_core::abi::ProgramVariables;
 use ir_core::analysis::Address;
-use ir_core::kernel::lay_out_globals;
+use ir_core::internal::lay_out_globals;
 use ir_core::{
     Access, Atomic, Error, Flags, Global, Inst, Module, Ordering, Result, Scope, Type, TypeKind,
     Value,

@@ -9,7 +9,7 @@ mod memory;
 mod writer;
 
 use ir_core::analysis::Cfg;
-use ir_core::transform::split::refusal;
+use ir_core::internal::split::refusal;
 use ir_core::{
     AddressSpace, Block, Error, Flags, Function, Inst, InstKind, Module, Result, Type, TypeKind,
     Value,

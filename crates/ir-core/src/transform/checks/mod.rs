@@ -51,7 +51,7 @@ use crate::{Function, Module, Result};
 /// meaning, and lower its operations safely for any operands.
 ///
 /// ```
-/// use ir_core::transform::{insert_checks, lower_hidden_args};
+/// use ir_core::internal::{insert_checks, lower_hidden_args};
 /// use ir_core::{Axis, KernelBuilder, abi::FaultKind};
 ///
 /// let k = KernelBuilder::new("clear");

@@ -148,7 +148,7 @@ impl<'m> Limbs<'_, 'm> {
     fn divide_bit_by_bit(&self, x: &[Value<'m>], y: &[Value<'m>]) -> Vec<Value<'m>> {
         let (b, count) = (self.b, x.len());
         let start = [x.to_vec(), vec![self.zero(); count + 1]].concat();
-        let mut end = b.repeat(&start, |state| {
+        let mut end = b.do_while(&start, |state| {
             let (register, round) = (&state[..2 * count], b.add(state[2 * count], 1));
             let mut next = self.shift(BinaryOp::Shl, register, b.module().i32().const_int(1));
             let rest = next.split_off(count);

@@ -5,7 +5,7 @@
 //! only indexes memory becomes dead code. A device that has `Int64` uses it to multiply and divide,
 //! and for 64-bit atomics.
 
-use ir_core::transform::split::Limbs;
+use ir_core::internal::split::Limbs;
 use ir_core::{
     BinaryOp, Builder, CastOp, Inst, InstKind, IntPredicate, Module, Result, Type, TypeKind, Value,
 };

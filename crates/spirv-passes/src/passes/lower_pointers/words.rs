@@ -293,7 +293,7 @@ impl<'a, 'm> Place<'a, 'm> {
             b.store(at, changed(first));
             return extract(first);
         }
-        let seen = b.repeat(&[first], |state| {
+        let seen = b.do_while(&[first], |state| {
             let seen = Vk::CompareExchange.call(b, word, &[at, state[0], changed(state[0])]);
             (b.ne(seen, state[0]), vec![seen])
         });

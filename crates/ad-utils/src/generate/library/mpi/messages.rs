@@ -207,7 +207,7 @@ impl<'m> Messages<'_, 'm> {
             mpi.push(held, Field::NextHeld, record);
         });
         let progress = b.alloca(module.i1());
-        b.repeat(&[], |_| {
+        b.do_while(&[], |_| {
             b.store(progress, module.const_bool(false));
             mpi.sift(held, Field::NextHeld, |record| {
                 let is_due = self.is_due(session, record);

@@ -104,7 +104,7 @@ impl<'m> Mpi<'_, 'm> {
     ) {
         let b = self.b;
         b.when(b.ne(first, end), || {
-            b.repeat(&[first], |record| {
+            b.do_while(&[first], |record| {
                 let following = self.get(record[0], next);
                 visit(record[0]);
                 (b.ne(following, end), vec![following])
@@ -122,7 +122,7 @@ impl<'m> Mpi<'_, 'm> {
     ) {
         let (b, pointer) = (self.b, self.b.module().ptr());
         b.when(self.is_set(b.load(pointer, head)), || {
-            b.repeat(&[head], |link| {
+            b.do_while(&[head], |link| {
                 let record = b.load(pointer, link[0]);
                 let following = self.get(record, next);
                 let (take, go_on) = visit(record);

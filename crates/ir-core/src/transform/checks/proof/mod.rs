@@ -24,7 +24,7 @@ use crate::{Kernel, Result};
 ///
 /// ```
 /// use ir_core::abi::{Limits, NdRange};
-/// use ir_core::transform::{LaunchArg, Prover};
+/// use ir_core::internal::{LaunchArg, Prover};
 /// use ir_core::{Axis, KernelBuilder};
 ///
 /// let k = KernelBuilder::new("clear");

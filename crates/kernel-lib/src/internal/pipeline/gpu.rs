@@ -1,7 +1,7 @@
 //! Steps that the back ends for LLVM's GPU code generators have in common.
 
 use ir_core::abi::{ParamKind, Signature};
-use ir_core::kernel::{Combine, Effects};
+use ir_core::kernel::Effects;
 use ir_core::transform::inline_all;
 use ir_core::{Builder, CastOp, Function, InstKind, Module, Result, Type, TypeKind, Value};
 
@@ -14,7 +14,7 @@ use ir_core::{Builder, CastOp, Function, InstKind, Module, Result, Type, TypeKin
 ///
 /// ```
 /// let module = ir_core::Module::parse("table.ll", "@table = addrspace(2) constant i32 7")?;
-/// let module = kernel_lib::pipeline::gpu::respell(&module, &[(2, 4)], &[])?;
+/// let module = kernel_lib::internal::pipeline::gpu::respell(&module, &[(2, 4)], &[])?;
 /// assert!(module.to_string().contains("@table = addrspace(4) constant"));
 /// # Ok::<(), ir_core::Error>(())
 /// ```
@@ -200,42 +200,4 @@ pub fn from_words<'m>(b: &Builder<'m>, ty: Type<'m>, words: &[Value<'m>]) -> Val
         _ => b.bitcast(b.compose(module.i32().vector(count), words), module.int(32 * count)),
     };
     b.bitcast(b.convert_unsigned(padded, module.int(ty.scalar_bits() * ty.lanes())), ty)
-}
-
-/// One step of a reduction or a scan.
-pub fn combine<'m>(b: &Builder<'m>, how: Combine, lhs: Value<'m>, rhs: Value<'m>) -> Value<'m> {
-    match how {
-        Combine::Add => b.add(lhs, rhs),
-        Combine::Mul => b.mul(lhs, rhs),
-        Combine::Min => b.min(lhs, rhs),
-        Combine::Max => b.max(lhs, rhs),
-        Combine::UMin => b.umin(lhs, rhs),
-        Combine::UMax => b.umax(lhs, rhs),
-        Combine::And => b.and(lhs, rhs),
-        Combine::Or => b.or(lhs, rhs),
-        Combine::Xor => b.xor(lhs, rhs),
-    }
-}
-
-/// What an exclusive scan gives the first lane.
-pub fn identity(how: Combine, ty: Type<'_>) -> Value<'_> {
-    let signed_max = i128::MAX >> 128u32.saturating_sub(ty.scalar_bits());
-    match how {
-        Combine::Min if ty.is_float() => ty.const_float(f64::INFINITY),
-        Combine::Max if ty.is_float() => ty.const_float(f64::NEG_INFINITY),
-        Combine::Add | Combine::UMax | Combine::Or | Combine::Xor => ty.zero(),
-        Combine::Mul => ty.const_int(1),
-        Combine::Min => ty.const_int(signed_max),
-        Combine::Max => ty.const_int(-signed_max - 1),
-        Combine::UMin | Combine::And => ty.const_int(-1),
-    }
-}
-
-/// The value that changes no other, not even a NaN or a negative zero.
-pub fn neutral(how: Combine, ty: Type<'_>) -> Value<'_> {
-    match how {
-        Combine::Add if ty.is_float() => ty.const_float(-0.0),
-        Combine::Min | Combine::Max if ty.is_float() => ty.const_float(f64::NAN),
-        _ => identity(how, ty),
-    }
 }

@@ -7,9 +7,9 @@ pub mod gpu;
 mod range_queries;
 
 use ir_core::abi::{CompileOptions, LaunchDescription};
-use ir_core::{Kernel, Module, Result, transform};
+use ir_core::{Kernel, Module, Observer, Result};
 
-use crate::{
+use super::{
     ImageOptions, lower_images, lower_printf, lower_variables, lower_work_group_collectives,
 };
 
@@ -20,7 +20,7 @@ use crate::{
 ///
 /// ```
 /// use ir_core::abi::{Axis, CompileOptions, LaunchDescription, RangeValue};
-/// use kernel_lib::pipeline::{self, Lowering};
+/// use kernel_lib::internal::pipeline::{self, Lowering};
 ///
 /// let text = "define spir_kernel void @size(ptr addrspace(1) %out) {
 ///     %size = call i64 @ks.global_size.y()
@@ -51,12 +51,12 @@ pub fn lower(
 
     match &lowering.proofs {
         _ if !options.checked => {}
-        Some(proofs) => transform::insert_checks_except(&mut module, proofs)?,
-        None => transform::insert_checks(&mut module)?,
+        Some(proofs) => ir_core::internal::insert_checks_except(&mut module, proofs)?,
+        None => ir_core::internal::insert_checks(&mut module)?,
     }
     observe("checked", &module);
 
-    let tiles = transform::lower_accumulate(&mut module, lowering.accumulation)?;
+    let tiles = ir_core::internal::lower_accumulate(&mut module, lowering.accumulation)?;
     if let Some(images) = &lowering.software_images {
         lower_images(&mut module, images)?;
     }
@@ -67,7 +67,7 @@ pub fn lower(
     }
     let max_sub_groups = lowering.max_group_items.div_ceil(description.sub_group_size.max(1));
     lower_work_group_collectives(&mut module, max_sub_groups);
-    description.hidden = transform::lower_hidden_args(&mut module)?;
+    description.hidden = ir_core::internal::lower_hidden_args(&mut module)?;
     description.hidden.tiles = tiles;
     if lowering.in_pieces {
         description.hidden.range = range_queries::lower_range_queries(&mut module)?;
@@ -75,9 +75,6 @@ pub fn lower(
     observe("lowered", &module);
     Ok(module)
 }
-
-/// Is shown the module after each stage of a pipeline, with the stage's name.
-pub type Observer<'a> = &'a mut dyn FnMut(&'static str, &Module);
 
 /// What a target wants of [`lower`].
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -91,9 +88,9 @@ pub struct Lowering {
     /// that then remain are the local id, the local size, and the group's id within its piece.
     pub in_pieces: bool,
     /// The checks to leave out, because the device has proved them for every launch of the result.
-    pub proofs: Option<transform::Proofs>,
+    pub proofs: Option<ir_core::internal::Proofs>,
     /// How adjoints that may collide are added up.
-    pub accumulation: transform::Accumulation,
+    pub accumulation: ir_core::internal::Accumulation,
 }
 
 impl Lowering {
@@ -104,7 +101,7 @@ impl Lowering {
             max_group_items: 1024,
             in_pieces: true,
             proofs: None,
-            accumulation: transform::Accumulation::SubGroups,
+            accumulation: ir_core::internal::Accumulation::SubGroups,
         }
     }
 }
