@@ -8,7 +8,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context, Result, ensure};
 
 use crate::files::{self, Generated};
-use crate::items::{Items, last_name};
+use crate::items::{Item, Items, last_name};
+use crate::source_aliases::{self, Aliased};
 use crate::workspace::Workspace;
 
 const PROJECTS: [&str; 5] = ["osl", "enzyme", "igc", "mesa", "clspv"];
@@ -18,6 +19,7 @@ const END: &str = "<!-- end of what it writes -->";
 
 pub(crate) fn pages(workspace: &Workspace, items: &Items) -> Result<Vec<Generated>> {
     let mut left: BTreeSet<_> = items.by_path.values().flat_map(|it| it.aliases.clone()).collect();
+    let in_source = source_aliases::all(workspace)?;
     let mut pages = Vec::new();
     for project in PROJECTS.into_iter().chain([THE_REST]) {
         let path = workspace.root.join(format!("docs/coming-from/{project}.md"));
@@ -27,7 +29,8 @@ pub(crate) fn pages(workspace: &Workspace, items: &Items) -> Result<Vec<Generate
             parts.with_context(|| format!("{} lacks the marks of its table", path.display()))?;
         let names = if project == THE_REST { left.clone() } else { first_column(old_table) };
         left.retain(|alias| !names.contains(alias));
-        let table = table(&names, items).with_context(|| format!("in {}", path.display()))?;
+        let table =
+            table(&names, items, &in_source).with_context(|| format!("in {}", path.display()))?;
         pages.push(Generated { path, text: format!("{before}{START}\n{table}\n{END}{after}") });
     }
     Ok(pages)
@@ -38,27 +41,40 @@ fn first_column(table: &str) -> BTreeSet<String> {
     cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).map(str::to_owned).collect()
 }
 
-/// A row for each item that has some of the names, as its aliases or else as its own name.
-fn table(names: &BTreeSet<String>, items: &Items) -> Result<String> {
+/// A row for each item that has some of the names.
+fn table(names: &BTreeSet<String>, items: &Items, in_source: &[Aliased]) -> Result<String> {
     let mut names_of = BTreeMap::<_, Vec<_>>::new();
     for name in names {
-        let all = || items.by_path.iter();
-        let mut found: Vec<_> = all().filter(|(_, item)| item.aliases.contains(name)).collect();
-        if found.is_empty() {
-            found.extend(all().filter(|(path, _)| last_name(path) == name));
-        }
-        ensure!(!found.is_empty(), "no public item has the name or the alias `{name}`");
-        for (path, _) in found {
-            names_of.entry(path).or_default().push(format!("`{name}`"));
+        let found = cells(name, items, in_source);
+        ensure!(!found.is_empty(), "no item has the alias or the name `{name}`");
+        for cells in found {
+            names_of.entry(cells).or_default().push(format!("`{name}`"));
         }
     }
-    let row = |(path, names): (&String, Vec<String>)| {
-        let summary = items.by_path[path].summary.replace('|', "\\|");
-        format!("| {} | `{path}` | {summary} |\n", names.join(", "))
-    };
+    let row = |(cells, names): (String, Vec<_>)| format!("| {} | {cells} |\n", names.join(", "));
     let mut rows: Vec<_> = names_of.into_iter().map(row).collect();
     rows.sort_by_key(|row| row.to_lowercase());
     Ok(format!("| There | Here | In short |\n| --- | --- | --- |\n{}", rows.concat()))
+}
+
+/// Describes the public items with this alias, or else the private ones, or else those of this name.
+fn cells(name: &String, items: &Items, in_source: &[Aliased]) -> Vec<String> {
+    let cells = |place: String, summary: &str| format!("{place} | {}", summary.replace('|', "\\|"));
+    let public = |(path, item): (_, &Item)| cells(format!("`{path}`"), &item.summary);
+    let private = |Aliased { name, file, summary, .. }: &Aliased| {
+        let short = file.split_once("/src/").map_or(file.as_str(), |(_, inner)| inner);
+        cells(format!("Private: `{name}` in [{short}](../../{file})"), summary)
+    };
+    let all = || items.by_path.iter();
+    let namesakes = || all().filter(|(path, _)| last_name(path) == name);
+    let choices: [Vec<_>; 4] = [
+        all().filter(|(_, item)| item.aliases.contains(name)).map(public).collect(),
+        in_source.iter().filter(|item| item.aliases.contains(name)).map(private).collect(),
+        // An item cannot have its own name as an alias, but its other aliases give it away.
+        namesakes().filter(|(_, item)| !item.aliases.is_empty()).map(public).collect(),
+        namesakes().map(public).collect(),
+    ];
+    choices.into_iter().find(|found| !found.is_empty()).unwrap_or_default()
 }
 
 #[cfg(test)]
@@ -69,7 +85,7 @@ mod tests {
     #[test]
     fn a_table_keeps_its_names_and_finds_their_items() {
         let names = first_column("| There |\n| --- |\n| `op_add`, `add` | `stale` |");
-        let table = table(&names, &sample()).unwrap();
+        let table = table(&names, &sample(), &[]).unwrap();
         let row = "| `add`, `op_add` | `core_crate::Builder::add` | Gives `a \\| b` |\n";
         assert!(table.ends_with(row), "{table}");
         assert_eq!(first_column(&table), names);
@@ -77,7 +93,7 @@ mod tests {
 
     #[test]
     fn a_lost_alias_is_an_error() {
-        let error = table(&first_column("| `op_sub` |"), &sample()).unwrap_err();
+        let error = table(&first_column("| `op_sub` |"), &sample(), &[]).unwrap_err();
         assert!(error.to_string().contains("`op_sub`"));
     }
 }

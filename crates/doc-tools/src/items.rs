@@ -32,7 +32,7 @@ pub(crate) struct Item {
 impl Items {
     pub(crate) fn read(workspace: &Workspace) -> Result<Self> {
         let mut items = Self::default();
-        for library in &workspace.libraries {
+        for library in workspace.libraries.keys() {
             items.add_crate(&workspace.json(library)?, &crate_name(library), &workspace.rustdoc());
         }
         Ok(items)
@@ -187,7 +187,7 @@ fn is_page(file: &Path) -> bool {
 }
 
 /// As one line of Markdown, without links, which would lead nowhere outside rustdoc.
-fn first_sentence(docs: &str) -> String {
+pub(crate) fn first_sentence(docs: &str) -> String {
     let resolve_all = Some(|_| Some(("".into(), "".into())));
     let events =
         Parser::new_with_broken_link_callback(docs, pulldown_cmark::Options::empty(), resolve_all);

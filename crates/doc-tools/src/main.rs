@@ -8,6 +8,7 @@ mod links;
 mod page;
 mod record;
 mod site;
+mod source_aliases;
 mod workspace;
 
 use std::path::PathBuf;

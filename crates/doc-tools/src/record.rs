@@ -1,4 +1,4 @@
-//! The record of each library's public API: a line for each item and each trait that it implements.
+//! The record of each library's public API: a line for each feature, item and implemented trait.
 
 use std::collections::HashSet;
 
@@ -6,7 +6,7 @@ use anyhow::Result;
 use rustdoc_types::{Crate, Id, ItemEnum};
 
 use crate::files::Generated;
-use crate::workspace::{Workspace, crate_name};
+use crate::workspace::{Features, Workspace, crate_name};
 
 /// Compiler internals, which stable code cannot name and which come and go with the toolchain.
 const UNSTABLE_TRAITS: [&str; 4] = ["Freeze", "StructuralPartialEq", "TrivialClone", "UnsafeUnpin"];
@@ -15,9 +15,13 @@ const UNSTABLE_TRAITS: [&str; 4] = ["Freeze", "StructuralPartialEq", "TrivialClo
 const QUALIFIED_IN_STD: [&str; 5] = ["Error", "Iter", "Ordering", "Result", "Write"];
 
 pub(crate) fn all(workspace: &Workspace) -> Result<Vec<Generated>> {
-    let record = |library: &String| {
+    let feature = |(name, is_default): &(String, bool)| {
+        format!("feature {name}{}\n", if *is_default { " (default)" } else { "" })
+    };
+    let record = |(library, features): (&String, &Features)| {
         let path = workspace.root.join(format!("ci/api/{library}.txt"));
-        Ok(Generated { path, text: lines(workspace, library)? })
+        let features: String = features.iter().map(feature).collect();
+        Ok(Generated { path, text: features + &lines(workspace, library)? })
     };
     workspace.libraries.iter().map(record).collect()
 }

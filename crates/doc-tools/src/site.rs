@@ -30,8 +30,10 @@ pub(crate) fn build(workspace: &Workspace, items: &Items, mdbook: &Path) -> Resu
     let is_checked = |it: &PathBuf| files::has_extension(it, "html") && !it.ends_with("404.html");
     let pages: Vec<_> = files::under(&site)?.into_iter().filter(is_checked).collect();
     for file in files::under(&workspace.rustdoc())? {
-        if !files::has_extension(&file, "json") {
-            files::copy(&workspace.rustdoc().join(&file), &site.join("api").join(&file))?;
+        // An unpublished crate has one empty file there.
+        let from = workspace.rustdoc().join(&file);
+        if !files::has_extension(&file, "json") && from.metadata()?.len() > 0 {
+            files::copy(&from, &site.join("api").join(&file))?;
         }
     }
     faults.extend(links::broken(&site, &pages)?);
@@ -70,7 +72,7 @@ fn stage(workspace: &Workspace, items: &Items, book: &Path) -> Result<Vec<String
             faults.push(format!("{name}: it is not in docs/SUMMARY.md"));
         }
         let is_its_page = |library: &&String| file.ends_with(format!("crates/{library}.md"));
-        if let Some(library) = workspace.libraries.iter().find(is_its_page) {
+        if let Some(library) = workspace.libraries.keys().find(is_its_page) {
             let link =
                 format!("\n\n[API reference](../api/{}/index.html)\n\n", crate_name(library));
             page.text = page.text.replacen("\n\n", &link, 1);

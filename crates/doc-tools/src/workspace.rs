@@ -1,5 +1,6 @@
 //! Where things are, and which crates are published.
 
+use std::collections::BTreeMap;
 use std::env;
 use std::path::PathBuf;
 use std::process::Command;
@@ -13,9 +14,12 @@ use crate::files;
 pub(crate) struct Workspace {
     pub(crate) root: PathBuf,
     pub(crate) target: PathBuf,
-    /// The package names of the published libraries.
-    pub(crate) libraries: Vec<String>,
+    /// The published libraries, by their packages' names.
+    pub(crate) libraries: BTreeMap<String, Features>,
 }
+
+/// Each Cargo feature's name, and whether it is on by default.
+pub(crate) type Features = Vec<(String, bool)>;
 
 impl Workspace {
     pub(crate) fn find() -> Result<Self> {
@@ -29,7 +33,7 @@ impl Workspace {
             |package: &Value| elements(&package["targets"]).any(|it| it["kind"][0] == "lib");
         let libraries = elements(&metadata["packages"])
             .filter(|package| package["publish"].is_null() && has_library(package))
-            .filter_map(|package| package["name"].as_str().map(str::to_owned))
+            .filter_map(|package| Some((package["name"].as_str()?.to_owned(), features(package))))
             .collect();
         Ok(Self { root: folder("workspace_root")?, target: folder("target_directory")?, libraries })
     }
@@ -59,6 +63,12 @@ impl Workspace {
 /// A package's name in Rust paths.
 pub(crate) fn crate_name(package: &str) -> String {
     package.replace('-', "_")
+}
+
+fn features(package: &Value) -> Features {
+    let is_default = |name: &str| elements(&package["features"]["default"]).any(|it| it == name);
+    let names = package["features"].as_object().into_iter().flat_map(|all| all.keys());
+    names.filter(|&name| name != "default").map(|name| (name.clone(), is_default(name))).collect()
 }
 
 fn elements(array: &Value) -> impl Iterator<Item = &Value> {
