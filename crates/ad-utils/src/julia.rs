@@ -30,6 +30,7 @@ use crate::known::direct_callee;
 /// The address spaces that the collector looks at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(alias = "AddressSpace")]
 pub enum Space {
     /// The start of an object, which the pointer keeps alive.
     Tracked = 10,

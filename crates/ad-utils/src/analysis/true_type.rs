@@ -15,6 +15,7 @@ const LONGEST_RUN: u64 = 4096;
 pub(super) struct TrueType(Vec<(u64, u64, Kind)>);
 
 impl TrueType {
+    /// Reads a copy's `!enzyme_truetype`.
     #[doc(alias = "parseTrueType")]
     pub(super) fn of(copy: Inst<'_>) -> Self {
         let items = copy.metadata("enzyme_truetype").unwrap_or_default();

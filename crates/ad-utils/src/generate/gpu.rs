@@ -6,6 +6,7 @@ use super::Context;
 use crate::analysis::Origin;
 use crate::{Error, Result, Warning, WarningKind};
 
+/// Whether the module's triple is a GPU's.
 #[doc(alias = "isGPUArch")]
 pub(crate) fn is_gpu(module: &Module) -> bool {
     ["nvptx", "amdgcn", "air64"].iter().any(|arch| module.triple().starts_with(arch))

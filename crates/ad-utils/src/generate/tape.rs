@@ -77,6 +77,7 @@ impl<'m> Tape<'m> {
         Slot { ty, number: self.slots.get(), integer }
     }
 
+    /// Stores a value on the tape.
     #[doc(alias("addValueToCache", "PostCacheStore"))]
     pub(super) fn write(&self, b: &Builder<'m>, slot: Slot<'m>, ptr: Value<'m>, value: Value<'m>) {
         self.label(b.emit(&InstKind::Store { ptr, value, access: access(slot.ty) }), slot);
@@ -186,6 +187,7 @@ impl<'m> Tape<'m> {
         b.offset_ptr(start, b.and(b.neg(b.convert_unsigned(start, bytes.ty())), align - 1))
     }
 
+    /// The function that reserves bytes on the tape, in a larger chunk if they do not fit.
     #[doc(alias("CreateReAllocation", "nextPowerOfTwo"))]
     fn define_reserve(&self) -> Function<'m> {
         let (module, ptr, long) = (self.module, self.module.ptr(), self.module.i64());

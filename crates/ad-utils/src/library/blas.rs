@@ -196,6 +196,7 @@ pub(super) fn recognise<'m>(call: Inst<'m>, name: &str) -> Option<Callee<'m>> {
 }
 
 impl Call {
+    /// The routine, precision and convention that a symbol's name stands for.
     #[doc(alias = "extractBLAS")]
     pub(crate) fn named(name: &str) -> Option<Self> {
         use Convention::*;

@@ -7,6 +7,7 @@ use super::{Library, Operand, Refusal, Symbol, is_fixed};
 use crate::analysis::Kind;
 use crate::known::Callee;
 
+/// The kinds of MPI routine.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[doc(alias = "MPI_CallType")]
 pub(crate) enum Operation {

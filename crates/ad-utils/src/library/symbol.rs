@@ -18,6 +18,7 @@ pub(crate) struct Symbol {
 }
 
 impl Symbol {
+    /// The name that a function is known by, from its attribute or its own.
     #[doc(alias = "getFuncName")]
     pub(crate) fn of(function: Function<'_>) -> Self {
         let name = function.name();
@@ -29,6 +30,7 @@ impl Symbol {
         }
     }
 
+    /// The name that a call's function is known by, which the call's attribute overrides.
     #[doc(alias = "getFuncNameFromCall")]
     pub(crate) fn of_call(call: Inst<'_>) -> Option<Self> {
         let symbol = Self::of(direct_callee(call)?);

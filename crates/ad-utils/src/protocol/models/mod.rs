@@ -15,6 +15,7 @@ use crate::{Diagnostic, Error, ErrorKind, Result};
 use instrument::{Instrumenter, Statement};
 pub(crate) use trace::as_data;
 
+/// What a request asks of a probabilistic model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[doc(alias = "ProbProgMode")]
 enum Mode {

@@ -127,6 +127,7 @@ impl<'m> Blas<'_, 'm> {
         self.symbol.call(self.b, &name, result, &values)
     }
 
+    /// The arguments as the library's convention passes them.
     #[doc(alias("to_blas_callconv", "to_blas_fp_callconv"))]
     fn lower(&self, args: &[Arg<'m>]) -> Vec<Value<'m>> {
         let (b, module) = (self.b, self.b.module());

@@ -55,6 +55,7 @@ impl<'m> Mpi<'_, 'm> {
         self.b.module().i64().array(Field::Shadows as u64 + width as u64)
     }
 
+    /// The address of one of a record's fields.
     #[doc(alias = "getMPIMemberPtr")]
     pub(super) fn field(&self, record: Value<'m>, field: Field) -> Value<'m> {
         self.b.offset_ptr(record, 8 * field as i32)
