@@ -1,7 +1,7 @@
 //! The tables of the "coming from" pages, which lead from another project's names to our items.
 //!
 //! An alias does not say whose name it is, so a table's first column is also its input: it keeps
-//! its names, and the other columns are written anew. One page takes the aliases that are left.
+//! its names, and the other column is written anew. One page takes the aliases that are left.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -45,25 +45,25 @@ fn first_column(table: &str) -> BTreeSet<String> {
 fn table(names: &BTreeSet<String>, items: &Items, in_source: &[Aliased]) -> Result<String> {
     let mut names_of = BTreeMap::<_, Vec<_>>::new();
     for name in names {
-        let found = cells(name, items, in_source);
+        let found = cell(name, items, in_source);
         ensure!(!found.is_empty(), "no item has the alias or the name `{name}`");
-        for cells in found {
-            names_of.entry(cells).or_default().push(format!("`{name}`"));
+        for cell in found {
+            names_of.entry(cell).or_default().push(format!("`{name}`"));
         }
     }
-    let row = |(cells, names): (String, Vec<_>)| format!("| {} | {cells} |\n", names.join(", "));
+    let row = |(cell, names): (String, Vec<_>)| format!("| {} | {cell} |\n", names.join(", "));
     let mut rows: Vec<_> = names_of.into_iter().map(row).collect();
     rows.sort_by_key(|row| row.to_lowercase());
-    Ok(format!("| There | Here | In short |\n| --- | --- | --- |\n{}", rows.concat()))
+    Ok(format!("| There | Here |\n| --- | --- |\n{}", rows.concat()))
 }
 
 /// Describes the public items with this alias, or else the private ones, or else those of this name.
-fn cells(name: &String, items: &Items, in_source: &[Aliased]) -> Vec<String> {
-    let cells = |place: String, summary: &str| format!("{place} | {}", summary.replace('|', "\\|"));
-    let public = |(path, item): (_, &Item)| cells(format!("`{path}`"), &item.summary);
+fn cell(name: &String, items: &Items, in_source: &[Aliased]) -> Vec<String> {
+    let cell = |place: String, summary: &str| format!("{place}<br>{}", summary.replace('|', "\\|"));
+    let public = |(path, item): (_, &Item)| cell(format!("`{path}`"), &item.summary);
     let private = |Aliased { name, file, summary, .. }: &Aliased| {
         let short = file.split_once("/src/").map_or(file.as_str(), |(_, inner)| inner);
-        cells(format!("Private: `{name}` in [{short}](../../{file})"), summary)
+        cell(format!("Private: `{name}` in [{short}](../../{file})"), summary)
     };
     let all = || items.by_path.iter();
     let namesakes = || all().filter(|(path, _)| last_name(path) == name);
@@ -86,7 +86,7 @@ mod tests {
     fn a_table_keeps_its_names_and_finds_their_items() {
         let names = first_column("| There |\n| --- |\n| `op_add`, `add` | `stale` |");
         let table = table(&names, &sample(), &[]).unwrap();
-        let row = "| `add`, `op_add` | `core_crate::Builder::add` | Gives `a \\| b` |\n";
+        let row = "| `add`, `op_add` | `core_crate::Builder::add`<br>Gives `a \\| b` |\n";
         assert!(table.ends_with(row), "{table}");
         assert_eq!(first_column(&table), names);
     }
