@@ -127,7 +127,8 @@ fn setups() -> Vec<Setup> {
     for device in devices() {
         let Some(cpu) = device.downcast_ref::<Cpu>() else {
             // A Vulkan device's own samplers filter too coarsely for these cases.
-            let in_software = device.with_vulkan_options(|options| options.features.images = false);
+            let in_software =
+                device.with_vulkan_options(|options| options.arch.features.images = false);
             let device = in_software.unwrap_or(device);
             if device.target().is_some() {
                 add(device.clone(), false, ", unchecked");

@@ -8,8 +8,8 @@ use std::{env, fs};
 
 use kernelsmith::abi::DeviceError;
 use kernelsmith::gpu::Gpu;
-use kernelsmith::gpu::driver::Driver;
 use kernelsmith::gpu::hip::Hip;
+use kernelsmith::gpu::internal::Driver;
 use kernelsmith::{Arg, CompileOptions, Device, NdRange, Target, args};
 
 use super::opencl;
@@ -172,6 +172,6 @@ fn adopted_memory_is_shared_and_left_to_its_owner() {
 fn a_missing_or_wrong_library_is_an_error() {
     // SAFETY: the first does not exist, and the second has none of HIP's names.
     let refusal = |name| unsafe { Hip::open_in(name, 0) }.unwrap_err().to_string();
-    assert!(refusal("/nonexistent/libamdhip64.so").contains("it comes with ROCm"));
+    assert!(refusal("/nonexistent/libamdhip64.so").contains("install ROCm"));
     assert!(refusal("libm.so.6").contains("lacks hipInit"));
 }

@@ -1,7 +1,7 @@
 //! What the builder's operations compute, each against a direct formula.
 
 use fastrand::Rng;
-use kernelsmith::amdgpu::{AmdBuilder, Chip, Derivative, Gradients, Signedness};
+use kernelsmith::amdgpu::{AmdBuilder, Arch, Derivative, Gradients, Signedness};
 use kernelsmith::ir::kernel::WorkItem;
 use kernelsmith::ir::{AddressSpace, Builder, CallConv, Module, Op, Value};
 use kernelsmith::{Axis, Kernel, NdRange, args};
@@ -14,7 +14,7 @@ fn evaluate<const N: usize>(
     rows: &[[u32; N]],
     build: impl for<'m> FnOnce(&AmdBuilder<'m>, [Value<'m>; N]) -> Vec<Value<'m>>,
 ) -> Vec<[u32; N]> {
-    let (module, chip): (_, Chip) = (Module::new("values"), chip.parse().unwrap());
+    let (module, chip): (_, Arch) = (Module::new("values"), chip.parse().unwrap());
     let (int, buffer) = (module.i32(), module.ptr_in(AddressSpace::Global));
     let function = module.add_function("k", module.void().function(&[buffer]));
     function.set_call_conv(CallConv::SPIR_KERNEL);

@@ -27,8 +27,9 @@ fn compute(ty: &str, fpmath: &str, pairs: &[u64]) -> Vec<u64> {
         }}
         declare i64 @ks.global_id.x()"
     );
-    let (mut module, mut options) = (Module::parse("k.ll", text).unwrap(), Options::default());
-    options.features.subnormals = true;
+    let (mut module, mut options) =
+        (Module::parse("k.ll", text).unwrap(), Options::new("minimal".parse().unwrap()));
+    options.arch.features.subnormals = true;
     Pass::RefineArithmetic.run(&mut module, &options, &mut Default::default()).unwrap();
     loosen(&module);
 

@@ -246,19 +246,13 @@ fn a_misaligned_buffer_is_refused() {
 #[test]
 fn a_launch_must_fit_the_sizes_that_were_built_in() {
     let source = "kernel void k(local int *tile) { tile[get_local_id(0)] = 1; }";
-    let mut options = kernelsmith::vulkan::Options::new(driver().features().clone());
+    let mut options = kernelsmith::vulkan::Options::new(driver().features().clone().into());
     (options.group_size, options.local_sizes) = (Some([4, 1, 1]), vec![(0, 16)]);
-    let shader = kernelsmith::vulkan::compile(
-        &kernel(source),
-        &options,
-        &Default::default(),
-        &mut |_, _| (),
-    );
+    let binary = kernelsmith::vulkan::compile(&kernel(source), &options, &Default::default());
     #[expect(unsafe_code, reason = "loads compiled code")]
     // SAFETY: the binary comes straight from the back end.
-    let loaded = unsafe { Gpu::new(driver()).load(&shader.unwrap().to_binary()) }.unwrap();
-    let launch =
-        |items: usize, bytes| loaded.launch(&items.into(), args![Arg::Local(bytes)])?.wait();
+    let loaded = unsafe { Gpu::new(driver()).load(&binary.unwrap()) }.unwrap();
+    let launch = |items: usize, bytes| loaded.launch(items, args![Arg::Local(bytes)])?.wait();
     launch(8, 16).unwrap();
     assert!(launch(7, 16).is_err());
     assert!(launch(8, 32).unwrap_err().to_string().contains("built for 16 bytes"));

@@ -17,11 +17,12 @@ fn list(numbers: &[impl Display]) -> String {
 
 #[test]
 fn wgpu_runs_a_kernel_from_its_reflection_alone() {
-    let (kernel, mut options) =
-        (kernel(include_str!("../../examples/wgpu/mixed.cl")), Options::new(Features::web_gpu()));
+    let (kernel, mut options) = (
+        kernel(include_str!("../../examples/wgpu/mixed.cl")),
+        Options::new(Features::web_gpu().into()),
+    );
     options.local_sizes = vec![(5, 256)];
-    let shader = compile(&kernel, &options, &CompileOptions::unchecked(), &mut |_, _| ());
-    let binary = shader.unwrap().to_binary();
+    let binary = compile(&kernel, &options, &CompileOptions::unchecked()).unwrap();
     let reflection = binary.description.vulkan.as_ref().unwrap();
     assert!(reflection.requirements.is_empty() && reflection.push_constants.bytes == 0);
     if !crate::runner::is_full() {

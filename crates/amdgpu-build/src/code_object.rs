@@ -10,7 +10,7 @@ use object::elf::{EM_AMDGPU, FileHeader64};
 use object::read::elf::{FileHeader, SectionHeader};
 use serde::Deserialize;
 
-use crate::{Chip, Generation};
+use crate::{Arch, Generation};
 
 const NT_AMDGPU_METADATA: u32 = 32;
 
@@ -30,7 +30,7 @@ pub struct KernelInfo {
     /// The name that HIP finds it by.
     pub name: String,
     /// The chip, with the kernel's wave size.
-    pub chip: Chip,
+    pub arch: Arch,
     /// The 32-bit registers of each work-item, accumulation registers included.
     pub vector_registers: u32,
     /// The 32-bit registers of each wave.
@@ -53,7 +53,7 @@ impl CodeObject {
         let note = note.ok_or_else(|| invalid("it has no AMDGPU metadata".to_owned()))?;
         let metadata: Metadata =
             rmp_serde::from_slice(note).map_err(|error| invalid(error.to_string()))?;
-        let chip: Chip = metadata.target.rsplit("--").next().unwrap_or_default().parse()?;
+        let chip: Arch = metadata.target.rsplit("--").next().unwrap_or_default().parse()?;
         let kernels = metadata.kernels.into_iter().map(|kernel| kernel.summarize(chip));
         Ok(Self { kernels: kernels.collect::<Result<_>>()? })
     }
@@ -61,11 +61,11 @@ impl CodeObject {
 
 impl KernelInfo {
     /// The waves that one SIMD can hold at once, for groups of this many work-items whose `local`
-    /// arguments take `dynamic_local_bytes`. [`Chip::max_waves`] is the most that it can be.
+    /// arguments take `dynamic_local_bytes`. [`Arch::max_waves`] is the most that it can be.
     pub fn occupancy(&self, group_items: u32, dynamic_local_bytes: u32) -> u32 {
         // The waves of a group share four SIMDs: a compute unit, or on RDNA a pair of them.
         const SIMDS: u32 = 4;
-        let (chip, most) = (self.chip, self.chip.max_waves());
+        let (chip, most) = (self.arch, self.arch.max_waves());
         let (lds, barriers) = if chip.is_rdna() { (128 << 10, 32) } else { (64 << 10, 16) };
 
         let (registers, granule) = chip.vector_registers();
@@ -147,21 +147,21 @@ struct ArgEntry {
 }
 
 impl KernelEntry {
-    fn summarize(self, chip: Chip) -> Result<KernelInfo> {
+    fn summarize(self, chip: Arch) -> Result<KernelInfo> {
         let mut layout = Layout::default();
         layout.block_bytes = self.block_bytes;
         layout.local_bytes = self.local_bytes;
         layout.max_group_items = self.max_group_items;
         for ArgEntry { offset, size, kind } in self.args {
             if kind.starts_with("hidden_") {
-                layout.runtime_fields.push((kind, Field { offset, size }));
+                layout.runtime_fields.push((kind, Field { offset, bytes: size }));
             } else {
-                layout.params.push(Field { offset, size });
+                layout.params.push(Field { offset, bytes: size });
             }
         }
         Ok(KernelInfo {
             name: self.name,
-            chip: chip.with_wave_size(self.wave_size)?,
+            arch: chip.with_wave_size(self.wave_size)?,
             vector_registers: self.vector_registers,
             scalar_registers: self.scalar_registers,
             vector_spills: self.vector_spills,

@@ -1,11 +1,10 @@
 //! Builds shaders and compiles kernels for AMD GPUs. It needs no ROCm installation.
 //!
 //! [`AmdBuilder`] emits what a shader compiler needs of the hardware, and picks the form that its
-//! [`Chip`] has. [`compile`] uses it to turn a kernel into a code object that HIP can load.
+//! [`Arch`] has. [`compile`] uses it to turn a kernel into a code object that HIP can load.
 //!
 //! ```
-//! use amdgpu_build::CodeObject;
-//! use ir_core::abi::CompileOptions;
+//! use amdgpu_build::{CodeObject, CompileOptions, Options};
 //! use ir_core::{Kernel, Module};
 //!
 //! let text = "define spir_kernel void @clear(ptr addrspace(1) %out) {
@@ -13,7 +12,8 @@
 //!     ret void
 //! }";
 //! let kernel = Kernel::new(Module::parse("clear.ll", text)?)?;
-//! let binary = amdgpu_build::compile(&kernel, "gfx1100".parse()?, &CompileOptions::unchecked())?;
+//! let options = Options::new("gfx1100".parse()?);
+//! let binary = amdgpu_build::compile(&kernel, &options, &CompileOptions::unchecked())?;
 //! assert_eq!(CodeObject::parse(&binary.code)?.kernels[0].name, "clear");
 //! # Ok::<(), ir_core::Error>(())
 //! ```
@@ -22,18 +22,23 @@
 
 #![forbid(unsafe_code)]
 
+mod arch;
 mod builder;
-mod chip;
 mod code_object;
 mod kernel;
 mod link;
+mod options;
 
+pub use ir_core::abi::{Binary, CompileOptions};
+pub use ir_core::{Error, Observer, Result};
+
+pub use arch::{Arch, Generation};
 pub use builder::{
     AmdBuilder, BufferAddress, BufferFormat, BufferLoad, CachePolicy, CubeCoords, DataFormat,
     Derivative, Export, ExportTarget, ExportValues, Fenced, Gradients, GsOp, Image, ImageDim,
     ImageOp, Input, Lod, Message, NumberFormat, Parameter, Sampling, Scan, Signedness, Stage,
     Uniformity, Varying,
 };
-pub use chip::{Chip, Generation};
 pub use code_object::{CodeObject, KernelInfo};
 pub use kernel::{assembly, compile, compile_observed};
+pub use options::Options;

@@ -35,6 +35,13 @@ pub struct Arch {
     pub fneg: bool,
 }
 
+impl Arch {
+    /// Plain SPIR-V, then the native code of every platform, oldest first.
+    pub fn all() -> impl Iterator<Item = Self> {
+        [Self::default()].into_iter().chain(Platform::ALL.iter().copied().map(Self::from))
+    }
+}
+
 /// SPIR-V for any of Intel's GPUs that has what the kernel uses. It needs no extension for `half`.
 impl Default for Arch {
     fn default() -> Self {
@@ -59,7 +66,8 @@ impl FromStr for Arch {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let mut words = text.split(',').map(str::trim);
+        let lower_case = text.to_ascii_lowercase();
+        let mut words = lower_case.split(',').map(str::trim);
         let mut arch = match words.next().unwrap_or_default() {
             "spirv" => Self::default(),
             name => match name.strip_prefix("spirv:") {
@@ -75,10 +83,13 @@ impl FromStr for Arch {
                 "-subgroups" => arch.sub_groups = false,
                 "-fneg" => arch.fneg = false,
                 _ => {
-                    let construct = format!(
-                        "`{word}`, which is none of +f16, -f16, -f64, -subgroups and -fneg,"
-                    );
-                    return Err(Error::unsupported(construct, None));
+                    let hint =
+                        format!("`{word}` is none of +f16, -f16, -f64, -subgroups and -fneg");
+                    return Err(Error::UnknownArch {
+                        target: "intel",
+                        name: text.to_owned(),
+                        hint,
+                    });
                 }
             }
         }

@@ -1,7 +1,7 @@
 //! Compiles kernels for Intel GPUs, and analyses the GenISA IR of Intel's graphics compiler, IGC.
 //!
 //! ```
-//! use ir_core::abi::CompileOptions;
+//! use gen_isa::{CompileOptions, Options};
 //! use ir_core::{Kernel, Module};
 //!
 //! let text = "define spir_kernel void @clear(ptr addrspace(1) %out) {
@@ -9,7 +9,8 @@
 //!     ret void
 //! }";
 //! let kernel = Kernel::new(Module::parse("clear.ll", text)?)?;
-//! let binary = gen_isa::compile(&kernel, &"dg2".parse()?, &CompileOptions::unchecked())?;
+//! let options = Options::new("dg2".parse()?);
+//! let binary = gen_isa::compile(&kernel, &options, &CompileOptions::unchecked())?;
 //! assert!(binary.code.starts_with(b"\x7fELF"));
 //! # Ok::<(), ir_core::Error>(())
 //! ```
@@ -25,6 +26,7 @@ mod compile;
 mod intrinsic;
 mod ocloc;
 mod opcode;
+mod options;
 mod platform;
 mod report;
 mod resource;
@@ -34,11 +36,15 @@ mod shader;
 mod vector_variant;
 mod ze_info;
 
+pub use ir_core::abi::{Binary, CompileOptions};
+pub use ir_core::{Error, Observer, Result};
+
 pub use arch::Arch;
 pub use compile::{assembly, compile, compile_observed, dump};
 pub use intrinsic::{Intrinsic, RawAccess, RenderTargetWrite, UrbOffset, buffer_operand};
 pub use ocloc::{Dump, Ocloc};
 pub use opcode::{Class, Opcode, Properties};
+pub use options::Options;
 pub use platform::{Generation, Platform, Simd};
 pub use report::{Report, Resource};
 pub use resource::{

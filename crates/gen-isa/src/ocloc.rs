@@ -1,10 +1,10 @@
 //! Runs Intel's offline compiler.
 
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::{env, fs};
+use std::fs;
+use std::path::Path;
 
 use ir_core::{Error, Module, Result};
+use kernel_lib::internal::pipeline::tool::{Job, Tool};
 
 use crate::Platform;
 
@@ -17,7 +17,7 @@ use crate::Platform;
 /// # Ok::<(), ir_core::Error>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct Ocloc(PathBuf);
+pub struct Ocloc(Tool);
 
 /// A native binary, with what IGC held on the way to it.
 #[derive(Clone, Debug)]
@@ -45,37 +45,28 @@ const SPIRV_MAGIC: [u8; 4] = rspirv::spirv::MAGIC_NUMBER.to_le_bytes();
 impl Ocloc {
     /// The program that `KERNELSMITH_OCLOC` names, or else `ocloc` on the `PATH`.
     pub fn find() -> Result<Self> {
-        let named = env::var_os("KERNELSMITH_OCLOC").filter(|path| !path.is_empty());
-        let folders = env::var_os("PATH").unwrap_or_default();
-        let on_path =
-            || env::split_paths(&folders).map(|it| it.join("ocloc")).find(|it| it.is_file());
-        named.map(PathBuf::from).or_else(on_path).map(Self).ok_or_else(|| {
-            let remedy = "install intel-opencl-icd or intel-ocloc, or set KERNELSMITH_OCLOC";
-            Error::Io(format!("native code for Intel GPUs needs ocloc: {remedy}"))
-        })
+        Tool::find("KERNELSMITH_OCLOC", &["ocloc"], "intel-opencl-icd or intel-ocloc").map(Self)
     }
 
     /// Where the program is.
     pub fn path(&self) -> &Path {
-        &self.0
+        self.0.path()
     }
 
     /// Compiles SPIR-V or OpenCL C to a native binary, with `clBuildProgram`'s `options`.
     pub fn compile(&self, input: &[u8], platform: Platform, options: &str) -> Result<Vec<u8>> {
-        let folder = tempfile::tempdir().map_err(|error| self.failed(error))?;
-        self.run(self.command(folder.path(), input, platform, options)?, folder.path())
+        run(&mut self.job(input, platform, options)?)
     }
 
     /// Like [`compile`](Self::compile), and keeps IGC's IR and assembly.
     pub fn dump(&self, input: &[u8], platform: Platform, options: &str) -> Result<Dump> {
-        let folder = tempfile::tempdir().map_err(|error| self.failed(error))?;
-        let dumps = folder.path().join("dumps");
-        fs::create_dir(&dumps).map_err(|error| self.failed(error))?;
-        let mut command = self.command(folder.path(), input, platform, options)?;
-        command.env("IGC_ShaderDumpEnable", "1").env("IGC_DumpToCustomDir", &dumps);
-        let binary = self.run(command, folder.path())?;
+        let mut job = self.job(input, platform, options)?;
+        let dumps = job.folder().join("dumps");
+        fs::create_dir(&dumps).map_err(|error| self.0.failed(error))?;
+        job.command.env("IGC_ShaderDumpEnable", "1").env("IGC_DumpToCustomDir", &dumps);
+        let binary = run(&mut job)?;
 
-        let entries = fs::read_dir(&dumps).map_err(|error| self.failed(error))?;
+        let entries = fs::read_dir(&dumps).map_err(|error| self.0.failed(error))?;
         let mut files: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
         files.sort();
         let texts = |ending: &'static str| {
@@ -85,50 +76,35 @@ impl Ocloc {
             })
         };
         let stage = |ending| {
-            texts(ending).next().ok_or_else(|| Error::Io(format!("ocloc dumped no *{ending}")))
+            texts(ending).next().ok_or_else(|| self.0.failed(format!("it dumped no *{ending}")))
         };
         let (optimized, codegen) = (stage("_optimized.ll")?, stage("_codegen.ll")?);
         Ok(Dump { binary, optimized, codegen, assembly: texts(".asm").collect() })
     }
 
-    fn command(
-        &self,
-        folder: &Path,
-        input: &[u8],
-        platform: Platform,
-        options: &str,
-    ) -> Result<Command> {
+    fn job(&self, input: &[u8], platform: Platform, options: &str) -> Result<Job<'_>> {
         let is_spirv = input.starts_with(&SPIRV_MAGIC);
         let file = if is_spirv { "input.spv" } else { "input.cl" };
-        fs::write(folder.join(file), input).map_err(|error| self.failed(error))?;
-        // It runs in the folder, since it leaves files of its own where it runs.
-        let is_bare_name = self.0.components().count() == 1;
-        let program = if is_bare_name { Ok(self.0.clone()) } else { std::path::absolute(&self.0) };
-        let mut command = Command::new(program.map_err(|error| self.failed(error))?);
-        command.current_dir(folder).stdin(Stdio::null());
+        let mut job = self.0.job(file, input)?;
+        let command = &mut job.command;
         command.args(["compile", "-file", file, "-device", platform.name, "--format", "zebin"]);
         command.args(["-output", "native", "-output_no_suffix", "-out_dir", "out"]);
         command.args(is_spirv.then_some("-spirv_input"));
         if !options.is_empty() {
             command.args(["-options", options]);
         }
-        Ok(command)
+        Ok(job)
     }
+}
 
-    fn run(&self, mut command: Command, folder: &Path) -> Result<Vec<u8>> {
-        let output = command.output().map_err(|error| self.failed(error))?;
-        // Later releases add the extension.
-        let read = |name| fs::read(folder.join("out").join(name)).ok();
-        let binary = ["native", "native.bin"].into_iter().find_map(read);
-        binary.filter(|_| output.status.success()).ok_or_else(|| {
-            let log =
-                String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-            let log = log.split("Command was:").next().unwrap_or_default().trim();
-            Error::Io(format!("ocloc ended with {}: {log}", output.status))
-        })
-    }
-
-    fn failed(&self, error: std::io::Error) -> Error {
-        Error::Io(format!("cannot run {}: {error}", self.0.display()))
-    }
+fn run(job: &mut Job<'_>) -> Result<Vec<u8>> {
+    job.run().map_err(|mut error| {
+        // The command names only temporary files.
+        if let Error::ToolFailed { log, .. } = &mut error {
+            log.truncate(log.split("Command was:").next().unwrap_or_default().trim_end().len());
+        }
+        error
+    })?;
+    // Later releases add the extension.
+    job.read("out/native").or_else(|_| job.read("out/native.bin"))
 }

@@ -193,9 +193,8 @@ impl FromStr for Platform {
         let found = Self::ALL.iter().find(|platform| platform.name.eq_ignore_ascii_case(name));
         found.copied().ok_or_else(|| {
             let known: Vec<_> = Self::ALL.iter().map(|platform| platform.name).collect();
-            let construct =
-                format!("the Intel GPU `{name}`, which is none of {},", known.join(", "));
-            Error::unsupported(construct, None)
+            let hint = format!("choose `spirv`, or one of the GPUs {}", known.join(", "));
+            Error::UnknownArch { target: "intel", name: name.to_owned(), hint }
         })
     }
 }

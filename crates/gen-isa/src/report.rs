@@ -13,7 +13,7 @@ use crate::compile::{USUAL_GROUP_ITEMS, group_items};
 use crate::opcode::PREFIX;
 use crate::shader::Node;
 use crate::{
-    Arch, BufferType, Class, Intrinsic, Platform, ResourceSpace, Shader, Simd, ZeInfo, ZeKernel,
+    BufferType, Class, Intrinsic, Options, Platform, ResourceSpace, Shader, Simd, ZeInfo, ZeKernel,
     buffer_operand, trace_sources,
 };
 
@@ -86,14 +86,13 @@ impl Report {
     }
 
     /// Has IGC compile `kernel` for the architecture's platform, and reports on its IR and binary.
-    pub fn of_kernel(kernel: &Kernel, arch: &Arch, options: &CompileOptions) -> Result<Self> {
-        let dump = crate::dump(kernel, arch, options)?;
-        let reports =
-            Self::of_dump(&dump.module()?, None, group_items(kernel.signature(), options));
+    pub fn of_kernel(kernel: &Kernel, options: &Options, shared: &CompileOptions) -> Result<Self> {
+        let dump = crate::dump(kernel, options, shared)?;
+        let reports = Self::of_dump(&dump.module()?, None, group_items(kernel.signature(), shared));
         let report = reports.into_iter().next().unwrap_or_default();
         let binary =
             ZeInfo::read(&dump.binary)?.kernels.into_iter().find(|it| it.name == report.name);
-        Ok(binary.iter().fold(report, Self::with_binary).with_occupancy(arch.platform))
+        Ok(binary.iter().fold(report, Self::with_binary).with_occupancy(options.arch.platform))
     }
 
     fn new<'m>(shader: &Shader<'m>, kernel: Function<'m>, group_items: Option<u32>) -> Self {

@@ -16,8 +16,11 @@ pub trait Driver: Any + Send + Sync + fmt::Debug {
     /// The name, limits and features.
     fn info(&self) -> &DeviceInfo;
 
-    /// The kind of code that it loads, and the architecture to compile that for.
-    fn target(&self) -> (&'static str, String);
+    /// The kind of code that it loads.
+    fn target(&self) -> &'static str;
+
+    /// The architecture to compile that code for, or an empty string for the default.
+    fn arch(&self) -> String;
 
     /// Zeroed memory at a multiple of 128 bytes. The size may be zero.
     fn allocate(&self, bytes: u64) -> Result<RawBuffer, DeviceError>;
@@ -96,10 +99,8 @@ pub enum RawArg {
     Range(RangeValue),
 }
 
-/// Fails unless `bytes` fit at `offset` in an allocation of `size` bytes.
-pub fn check_copy(offset: u64, bytes: &[u8], size: u64) -> Result<(), DeviceError> {
-    match offset.saturating_add(bytes.len() as u64) {
-        end if end <= size => Ok(()),
-        end => Err(DeviceError::BufferRange { start: offset, end, len: size }),
-    }
+/// The name that opens a driver's device, which leaves out the number of the first.
+#[cfg(any(feature = "cuda", feature = "hip", feature = "opencl", feature = "vulkan"))]
+pub(crate) fn device_name(driver: &str, number: usize) -> String {
+    if number == 0 { driver.to_owned() } else { format!("{driver}:{number}") }
 }

@@ -1,8 +1,8 @@
 //! Launches for the drivers whose pointers are plain addresses.
 
-use kernel_abi::{DeviceError, Dispatch, RawBuffer};
+use kernel_abi::internal::Dispatch;
+use kernel_abi::{DeviceError, RawBuffer};
 
-use crate::DriverError;
 use crate::driver::{Launch, RawArg};
 
 impl Launch {
@@ -16,7 +16,7 @@ impl Launch {
         max_local_bytes: u64,
         address: impl Fn(&RawBuffer) -> Option<u64>,
     ) -> Result<impl Iterator<Item = Dispatch>, DeviceError> {
-        let refusal = |what| DriverError::Unsupported(format!("this device cannot take {what}"));
+        let refusal = |what| DeviceError::Unsupported(format!("this device cannot take {what}"));
         let (mut params, mut local_bytes) = (Vec::new(), 0_u64);
         for arg in &self.args {
             let word = match arg {
@@ -35,7 +35,7 @@ impl Launch {
                     start
                 }
                 RawArg::Image { .. } | RawArg::Sampler(_) => {
-                    return Err(refusal("images that are not sampled in software").into());
+                    return Err(refusal("images that are not sampled in software"));
                 }
             };
             params.push(word.to_le_bytes().to_vec());

@@ -4,10 +4,11 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use kernel_abi::{Binary, Device, DeviceError, DeviceInfo, Printer, RawBuffer, VariableBlocks};
+use kernel_abi::internal::VariableBlocks;
+use kernel_abi::{Binary, Device, DeviceError, DeviceInfo, Printer, RawBuffer};
 
+use crate::GpuKernel;
 use crate::driver::Driver;
-use crate::{DriverError, GpuKernel};
 
 /// Opens a driver's device of some number.
 type Open = fn(usize) -> Result<Gpu, DeviceError>;
@@ -38,9 +39,10 @@ impl Gpu {
         let found = DRIVERS.iter().find(|(known, _)| known.eq_ignore_ascii_case(family));
         match found.zip(number.parse().ok()) {
             Some(((_, open), number)) => open(number),
-            None => {
-                Err(DriverError::Unknown { name: name.to_owned(), known: Self::drivers() }.into())
-            }
+            None => Err(DeviceError::UnknownDevice {
+                name: name.to_owned(),
+                known: Self::all().iter().map(|gpu| gpu.info().name.clone()).collect(),
+            }),
         }
     }
 
@@ -55,7 +57,7 @@ impl Gpu {
         DRIVERS.iter().flat_map(of_driver).collect()
     }
 
-    /// The device of a driver that is already open.
+    /// The device of a driver that is already open: a `Cuda`, a `Hip`, a `Vulkan` or an `OpenCl`.
     pub fn new(driver: impl Driver) -> Self {
         Self { driver: Arc::new(driver), printer: Printer::default(), variables: Arc::default() }
     }
@@ -70,9 +72,20 @@ impl Gpu {
         (&*self.driver as &dyn Any).downcast_ref()
     }
 
-    /// The `--target` and the `--arch` to build this device's kernels with.
-    pub fn target(&self) -> (&'static str, String) {
+    /// The target to build this device's kernels for, such as `ptx`.
+    pub fn target(&self) -> &'static str {
         self.driver.target()
+    }
+
+    /// The architecture to build them for, such as `sm_90`.
+    pub fn arch(&self) -> String {
+        self.driver.arch()
+    }
+
+    /// Where kernels see the start of one of this device's buffers, for other code that uses the
+    /// same driver. Vulkan's buffers have no address.
+    pub fn address(&self, buffer: &RawBuffer) -> Option<u64> {
+        self.driver.address(buffer).filter(|_| self.driver.owns(buffer))
     }
 
     /// Makes a compiled kernel ready to launch.
@@ -82,11 +95,11 @@ impl Gpu {
     /// The code and its description are as a kernelsmith back end made them. In particular, a
     /// description that says `checked` is believed.
     pub unsafe fn load(&self, binary: &Binary) -> Result<GpuKernel, DeviceError> {
-        let (given, (wanted, _)) = (&binary.description.target, self.target());
+        let (given, wanted) = (&binary.description.target, self.target());
         if given != wanted {
             let name = &self.info().name;
             let why = format!("`{name}` runs code for the target `{wanted}`, not `{given}`");
-            return Err(DriverError::Unsupported(why).into());
+            return Err(DeviceError::Unsupported(why));
         }
         // SAFETY: the caller vouches for the code.
         let code = unsafe { self.driver.load(binary) }?;
@@ -100,6 +113,8 @@ impl Gpu {
         Ok(buffer)
     }
 }
+
+impl kernel_abi::internal::Sealed for Gpu {}
 
 impl Device for Gpu {
     fn info(&self) -> &DeviceInfo {

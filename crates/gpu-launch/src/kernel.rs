@@ -9,9 +9,9 @@ use kernel_abi::{
     ProgramVariables, RawBuffer, Slot,
 };
 
+use crate::Gpu;
 use crate::driver::{Launch, Loaded, RawArg};
 use crate::staging::Staged;
-use crate::{DriverError, Gpu};
 
 /// A kernel that [`Gpu::load`] made. [`Executable`] launches it.
 ///
@@ -87,25 +87,28 @@ impl GpuKernel {
                 let Some(program) = &self.variables else { return Ok(RawArg::Null) };
                 (*gpu.variables.get_or_create(program, || new_variables(gpu, program))?).clone()
             }
+            other => unreachable!("{other:?} is new in kernel-abi, and has no case here"),
         };
         Ok(RawArg::Buffer(buffer))
     }
 }
+
+impl kernel_abi::internal::Sealed for GpuKernel {}
 
 impl Executable for GpuKernel {
     fn description(&self) -> &LaunchDescription {
         &self.description
     }
 
-    fn launch(&self, range: &NdRange, args: &mut [Arg<'_>]) -> Result<Event, DeviceError> {
+    fn start(&self, range: &NdRange, args: &mut [Arg<'_>]) -> Result<Event, DeviceError> {
         if !self.description.checked {
             return Err(DeviceError::Unchecked { kernel: self.description.signature.name.clone() });
         }
         // SAFETY: checked code has no undefined behaviour, whatever its range and arguments.
-        unsafe { self.launch_unchecked(range, args) }
+        unsafe { self.start_unchecked(range, args) }
     }
 
-    unsafe fn launch_unchecked(
+    unsafe fn start_unchecked(
         &self,
         range: &NdRange,
         args: &mut [Arg<'_>],
@@ -160,7 +163,7 @@ fn new_variables(gpu: &Gpu, program: &ProgramVariables) -> Result<RawBuffer, Dev
     if address.is_none() && !program.pointers.is_empty() {
         let name = &gpu.info().name;
         let why = format!("on `{name}`, a program-scope variable cannot start as a pointer");
-        return Err(DriverError::Unsupported(why).into());
+        return Err(DeviceError::Unsupported(why));
     }
     let address = address.unwrap_or(0);
     let aligned = address.next_multiple_of(align);

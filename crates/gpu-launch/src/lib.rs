@@ -13,15 +13,14 @@
 //! let saxpy = unsafe { gpu.load(&binary) }?;
 //!
 //! let (x, y) = (Buffer::from_slice(&gpu, &[1.0f32; 1000])?, Buffer::<f32>::zeroed(&gpu, 1000)?);
-//! saxpy.launch(&1000.into(), args![2.0f32, &x, &y])?.wait()?;
+//! saxpy.launch(1000, args![2.0f32, &x, &y])?.wait()?;
 //! assert_eq!(y.to_vec()?, [2.0; 1000]);
 //! # Ok::<(), gpu_launch::abi::DeviceError>(())
 //! ```
 
 #[cfg(feature = "cuda")]
 pub mod cuda;
-pub mod driver;
-mod error;
+mod driver;
 mod flat;
 mod gpu;
 #[cfg(feature = "hip")]
@@ -35,7 +34,12 @@ mod stream;
 #[cfg(feature = "vulkan")]
 pub mod vulkan;
 
-pub use error::DriverError;
 pub use gpu::Gpu;
 pub use kernel::GpuKernel;
 pub use kernel_abi as abi;
+
+/// What a driver implements. It is outside the stability promise: any release may change it.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::driver::{Driver, Launch, Loaded, RawArg};
+}

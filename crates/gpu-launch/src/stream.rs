@@ -10,9 +10,57 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kernel_abi::{Binary, DeviceError, Dispatch, Event, Memory, RawBuffer};
+use kernel_abi::internal::{Dispatch, Memory, check_copy};
+use kernel_abi::{Binary, DeviceError, Event, RawBuffer};
 
-use crate::driver::{Launch, Loaded, check_copy};
+use crate::driver::{Launch, Loaded};
+
+/// Makes a driver for `target` of a type that has its [`Api`] in the field `api`, a field `info`
+/// and a method `arch`.
+macro_rules! driver {
+    ($driver:ident, $api:ident, $target:literal) => {
+        impl $crate::driver::Driver for $driver {
+            fn info(&self) -> &DeviceInfo {
+                &self.info
+            }
+
+            fn target(&self) -> &'static str {
+                $target
+            }
+
+            fn arch(&self) -> String {
+                $driver::arch(self)
+            }
+
+            fn allocate(&self, bytes: u64) -> Result<RawBuffer, DeviceError> {
+                $crate::stream::allocate(&self.$api, bytes)
+            }
+
+            fn owns(&self, buffer: &RawBuffer) -> bool {
+                self.address(buffer).is_some()
+            }
+
+            fn address(&self, buffer: &RawBuffer) -> Option<u64> {
+                $crate::stream::address(&*self.$api, buffer)
+            }
+
+            unsafe fn load(
+                &self,
+                binary: &kernel_abi::Binary,
+            ) -> Result<Box<dyn $crate::driver::Loaded>, DeviceError> {
+                // SAFETY: the two contracts are the same.
+                unsafe { $crate::stream::load(&self.$api, binary) }
+            }
+        }
+
+        impl std::fmt::Debug for $driver {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                write!(f, "{}({})", stringify!($driver), self.info.description)
+            }
+        }
+    };
+}
+pub(crate) use driver;
 
 /// The calls of one open device. Any thread may make them, and they take effect in order.
 pub(crate) trait Api: Send + Sync + 'static {

@@ -6,7 +6,7 @@
 
 use ir_core::kernel::MathFn;
 use ir_core::{BinaryOp, CastOp, FloatPredicate, IntPredicate, Op, Ordering, RmwOp, SourceLoc};
-use kernel_abi::printf::ArgType;
+use kernel_abi::internal::printf::ArgType;
 
 use crate::machine::Call;
 use crate::models::{Exchange, LaneFn};

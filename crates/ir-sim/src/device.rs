@@ -4,16 +4,17 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
 use ir_core::{Error, Function, Kernel, Result};
+use kernel_abi::internal::{HostArgs, HostMemory, VariableBlocks};
 use kernel_abi::{
-    Arg, CompileOptions, Device, DeviceError, DeviceInfo, Event, Executable, HostArgs, HostMemory,
-    LaunchDescription, Limits, NdRange, Printer, ProgramVariables, RawBuffer, Signature,
-    VariableBlocks,
+    Arg, CompileOptions, Device, DeviceError, DeviceInfo, Event, Executable, LaunchDescription,
+    Limits, NdRange, Printer, ProgramVariables, RawBuffer, Signature,
 };
 
+use crate::Models;
 use crate::code::Code;
 use crate::decode::decode;
+use crate::internal::LoweredKernel;
 use crate::machine::{self, SavedVariables};
-use crate::{LoweredKernel, Models};
 
 /// How strict the checks are, and what declared functions mean.
 #[derive(Clone, Debug)]
@@ -95,8 +96,9 @@ impl Sim {
     /// with the very bytes that a driver would pass.
     ///
     /// ```
-    /// use ir_sim::{Allocation, Sim};
-    /// use kernel_abi::{Dispatch, Memory};
+    /// use ir_sim::internal::Allocation;
+    /// use ir_sim::Sim;
+    /// use kernel_abi::internal::{Dispatch, Memory};
     ///
     /// let text = "define ptx_kernel void @set(ptr addrspace(1) %out, i8 %value) {
     ///     store i8 %value, ptr addrspace(1) %out
@@ -113,6 +115,7 @@ impl Sim {
     /// assert_eq!(bytes, [0, 7]);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
+    #[doc(hidden)]
     pub fn compile_lowered(
         &self,
         entry: Function<'_>,
@@ -171,6 +174,8 @@ impl Default for Sim {
     }
 }
 
+impl kernel_abi::internal::Sealed for Sim {}
+
 impl Device for Sim {
     fn info(&self) -> &DeviceInfo {
         &self.info
@@ -199,12 +204,14 @@ pub struct SimKernel {
     variables: Arc<VariableBlocks<Mutex<SavedVariables>>>,
 }
 
+impl kernel_abi::internal::Sealed for SimKernel {}
+
 impl Executable for SimKernel {
     fn description(&self) -> &LaunchDescription {
         &self.description
     }
 
-    fn launch(&self, range: &NdRange, args: &mut [Arg<'_>]) -> Result<Event, DeviceError> {
+    fn start(&self, range: &NdRange, args: &mut [Arg<'_>]) -> Result<Event, DeviceError> {
         let signature = &self.description.signature;
         let geometry = range.resolve(signature, &self.limits)?;
         let mut args = HostArgs::bind(signature, args)?;

@@ -21,10 +21,10 @@
 //! let count = Sim::new().compile(&kernel, &CompileOptions::default())?;
 //!
 //! let mut out = vec![0_u64; 4];
-//! count.launch(&4.into(), args![&mut out])?.wait()?;
+//! count.launch(4, args![&mut out])?.wait()?;
 //! assert_eq!(out, [0, 1, 2, 3]);
 //!
-//! let error = count.launch(&5.into(), args![&mut out]).unwrap_err();
+//! let error = count.launch(5, args![&mut out]).unwrap_err();
 //! let finding = &Report::of(&error).unwrap().findings[0];
 //! assert_eq!(finding.kind, FindingKind::OutOfBounds);
 //! assert_eq!(finding.variable.as_deref(), Some("out"));
@@ -45,6 +45,12 @@ mod object;
 mod report;
 
 pub use device::{Options, Sim, SimKernel};
-pub use lowered::{Allocation, LoweredKernel};
 pub use models::{LaneFn, Models, Operands};
 pub use report::{Finding, FindingKind, Report, Witness, WorkItemId};
+
+/// What the simulated GPUs are made of. It is outside the stability promise: any release may change
+/// it.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::lowered::{Allocation, LoweredKernel};
+}

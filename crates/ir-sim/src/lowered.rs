@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use ir_core::Function;
-use kernel_abi::{DeviceError, Dispatch, Memory, NdRange};
+use kernel_abi::internal::{Dispatch, Memory};
+use kernel_abi::{DeviceError, NdRange};
 
 use crate::object::{ALLOCATION_WINDOWS, ObjectId, address_of};
 use crate::{SimKernel, machine};

@@ -18,7 +18,7 @@ const WINDOW_BITS: u32 = 40;
 /// For address spaces whose pointers have 32 bits.
 const NARROW_WINDOW_BITS: u32 = 22;
 
-/// The windows of [`Allocation`](crate::Allocation)s, which no module has enough variables to reach.
+/// The windows of [`Allocation`](crate::internal::Allocation)s, which no module has enough variables to reach.
 pub(crate) const ALLOCATION_WINDOWS: Range<ObjectId> = 1 << 20..1 << 23;
 
 #[derive(Clone, Debug)]

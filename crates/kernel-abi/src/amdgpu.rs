@@ -10,7 +10,7 @@ use crate::DeviceError;
 /// use kernel_abi::amdgpu::{Field, Layout};
 ///
 /// let mut layout = Layout::default();
-/// layout.params = vec![Field { offset: 0, size: 1 }, Field { offset: 4, size: 2 }];
+/// layout.params = vec![Field { offset: 0, bytes: 1 }, Field { offset: 4, bytes: 2 }];
 /// assert_eq!(layout.pack(&[&[7][..], &[8, 9]])?, [7, 0, 0, 0, 8, 9]);
 /// # Ok::<(), kernel_abi::DeviceError>(())
 /// ```
@@ -34,8 +34,8 @@ pub struct Layout {
 pub struct Field {
     /// Its first byte.
     pub offset: u32,
-    /// Its length in bytes.
-    pub size: u32,
+    /// Its size.
+    pub bytes: u32,
 }
 
 impl Layout {
@@ -47,7 +47,7 @@ impl Layout {
         }
         let mut block = Vec::new();
         for (field, value) in self.params.iter().zip(values) {
-            if value.as_ref().len() != field.size as usize || (field.offset as usize) < block.len()
+            if value.as_ref().len() != field.bytes as usize || (field.offset as usize) < block.len()
             {
                 return Err(misfit());
             }

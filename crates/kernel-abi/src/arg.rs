@@ -95,6 +95,7 @@ impl Signature {
 
 impl Param {
     /// The error for an argument that does not suit this parameter. `given` is a noun phrase.
+    #[doc(hidden)]
     pub fn mismatch(&self, given: impl fmt::Display) -> DeviceError {
         let expected = match &self.kind {
             ParamKind::Value(DataType::Opaque { name, size: Some(size) }) => {

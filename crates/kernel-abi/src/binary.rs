@@ -7,14 +7,20 @@ use crate::{DeviceError, LaunchDescription};
 
 /// What a back end makes: code in the target's own format, and how to launch it.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Binary {
-    /// PTX text, a code object or SPIR-V.
+    /// An object file, PTX text, a code object, SPIR-V or a native binary for an Intel GPU.
     pub code: Vec<u8>,
     /// All else that a launcher needs.
     pub description: LaunchDescription,
 }
 
 impl Binary {
+    /// Joins code and its description, as when both are built into a program.
+    pub fn new(code: Vec<u8>, description: LaunchDescription) -> Self {
+        Self { code, description }
+    }
+
     /// Reads the two files that `kernelsmith build -o PATH` writes.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, DeviceError> {
         let read = |path: &Path| {

@@ -13,10 +13,11 @@ use crate::{DataType, Device, DeviceError, ScalarType};
 /// An array on a device, or a sub-range of one. Clones and sub-ranges share its memory.
 ///
 /// ```
-/// use kernel_abi::{Buffer, HostMemory, RawBuffer};
+/// use kernel_abi::Buffer;
 ///
-/// // `Buffer::zeroed(&device, 4)` does this with a device's own memory.
-/// let numbers: Buffer<u32> = RawBuffer::new(HostMemory::zeroed(16)?).typed();
+/// # let memory = kernel_abi::internal::HostMemory::zeroed(16)?;
+/// # let numbers: Buffer<u32> = kernel_abi::RawBuffer::new(memory).typed();
+/// // `numbers` is what `Buffer::<u32>::zeroed(&device, 4)?` gave.
 /// numbers.slice(1..3)?.write(&[7, 8])?;
 /// assert_eq!(numbers.to_vec()?, [0, 7, 8, 0]);
 /// # Ok::<(), kernel_abi::DeviceError>(())
@@ -98,7 +99,7 @@ impl<T: Element> Buffer<T> {
     }
 }
 
-/// A range of bytes in a device's [`Memory`].
+/// A range of bytes in a device's memory.
 #[derive(Clone, Debug)]
 pub struct RawBuffer {
     memory: Arc<dyn Memory>,
@@ -108,6 +109,7 @@ pub struct RawBuffer {
 
 impl RawBuffer {
     /// All of an allocation. Devices call this in [`Device::allocate`].
+    #[doc(hidden)]
     pub fn new(memory: impl Memory) -> Self {
         Self { len: memory.size(), offset: 0, memory: Arc::new(memory) }
     }
@@ -119,6 +121,7 @@ impl RawBuffer {
     }
 
     /// The allocation, if it is of the kind `M`. This is how a device knows its own buffers.
+    #[doc(hidden)]
     pub fn memory<M: Memory>(&self) -> Option<&M> {
         (&*self.memory as &dyn Any).downcast_ref()
     }
@@ -152,7 +155,12 @@ impl RawBuffer {
     }
 }
 
-pub(crate) fn check_range(start: u64, end: u64, len: u64) -> Result<(), DeviceError> {
+/// Fails unless `bytes` fit at `offset` in an allocation of `size` bytes.
+pub fn check_copy(offset: u64, bytes: &[u8], size: u64) -> Result<(), DeviceError> {
+    check_range(offset, offset.saturating_add(bytes.len() as u64), size)
+}
+
+fn check_range(start: u64, end: u64, len: u64) -> Result<(), DeviceError> {
     if start <= end && end <= len {
         Ok(())
     } else {

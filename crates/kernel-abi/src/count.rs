@@ -11,7 +11,7 @@ use crate::{Axis, DeviceError};
 /// range from 0 to [`Count::MAX`], so nothing overflows. Its text is in postfix form.
 ///
 /// ```
-/// use kernel_abi::{Count, CountOp};
+/// use kernel_abi::internal::{Count, CountOp};
 ///
 /// let count = Count::param(1).with(CountOp::Subtract, Count::number(4));
 /// assert_eq!(count.to_string(), "p1 4 -");

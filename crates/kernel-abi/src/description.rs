@@ -22,7 +22,7 @@ pub struct LaunchDescription {
     pub version: u32,
     /// The kind of code, such as `cpu` or `ptx`.
     pub target: String,
-    /// The ISA or GPU that it was compiled for.
+    /// The ISA or GPU that it was compiled for, as the target's `Arch` spells it.
     pub arch: String,
     /// The symbol to call.
     pub entry: String,
@@ -98,7 +98,8 @@ impl LaunchDescription {
         match serde_json::from_str::<Versioned>(json).map_err(invalid)?.version {
             1..=Self::VERSION => serde_json::from_str(json).map_err(invalid),
             other => Err(DeviceError::Description(format!(
-                "it has version {other}, and the latest known is {}",
+                "it has version {other}, and the latest known is {}; update this program, or \
+                 build the kernel again",
                 Self::VERSION
             ))),
         }

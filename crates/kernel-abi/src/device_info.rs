@@ -20,6 +20,7 @@ pub struct DeviceInfo {
 
 impl DeviceInfo {
     /// A device with the default limits and every feature.
+    #[doc(hidden)]
     pub fn new(name: impl Into<String>, description: impl Into<String>) -> Self {
         Self {
             name: name.into(),
@@ -56,6 +57,7 @@ pub struct Limits {
 
 impl Limits {
     /// Checks that a launch's local arguments fit a work-group's local memory.
+    #[doc(hidden)]
     pub fn check_local_memory(&self, args: &[Arg<'_>]) -> Result<(), DeviceError> {
         let needed = args.iter().fold(0, |sum: u64, arg| match *arg {
             Arg::Local(bytes) => sum.saturating_add(bytes),

@@ -2,10 +2,29 @@
 
 use crate::Fault;
 
-/// Why a device could not hold a buffer or finish a launch.
+/// Why a device could not be opened, hold a buffer or finish a launch.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum DeviceError {
+    /// No device has this name.
+    #[error("there is no device named `{name}`; this machine has: {}", listing(.known))]
+    UnknownDevice {
+        /// The name asked for.
+        name: String,
+        /// The names of this machine's devices.
+        known: Vec<String>,
+    },
+    /// A GPU's driver is not installed, or lacks the device.
+    #[error("cannot open a {driver} device: {reason}")]
+    Unavailable {
+        /// Such as `CUDA`.
+        driver: &'static str,
+        /// What is missing, and what to install.
+        reason: String,
+    },
+    /// The device cannot do what a binary or a launch needs.
+    #[error("{0}")]
+    Unsupported(String),
     /// A launch has too few or too many arguments.
     #[error("`{signature}` takes {expected} argument(s), but the launch has {given}")]
     ArgumentCount {
@@ -70,7 +89,16 @@ pub enum DeviceError {
     /// A checking device found faults in the kernel. The device's own report can be downcast.
     #[error("{0}")]
     Findings(Box<dyn std::error::Error + Send + Sync>),
-    /// The device, its driver or its compiler failed. Its own error can be downcast.
+    /// One of a driver's functions returned an error.
+    #[error("{call} failed: {reason}")]
+    Driver {
+        /// The function.
+        call: &'static str,
+        /// Its status, and any log that came with it.
+        reason: String,
+    },
+    /// A device that compiles or loads code during a launch failed to. Its own error can be
+    /// downcast.
     #[error("{0}")]
     Backend(Box<dyn std::error::Error + Send + Sync>),
     /// A file cannot be read.
@@ -84,4 +112,8 @@ pub enum DeviceError {
     /// A launch description cannot be read.
     #[error("invalid launch description: {0}")]
     Description(String),
+}
+
+fn listing(devices: &[String]) -> String {
+    if devices.is_empty() { "none".to_owned() } else { devices.join(", ") }
 }

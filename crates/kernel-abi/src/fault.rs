@@ -91,6 +91,7 @@ pub enum FaultKind {
 
 impl FaultKind {
     /// Whether the fault's detail is a byte offset in an object.
+    #[doc(hidden)]
     pub fn is_access(&self) -> bool {
         use FaultKind::*;
         matches!(self, ReadOutOfBounds | WriteOutOfBounds | WriteToReadOnly | Misaligned)
@@ -123,6 +124,7 @@ pub struct FaultSite {
     /// Where, if the kernel has line tables.
     pub loc: Option<SourceLoc>,
     /// The object that is accessed.
+    #[doc(hidden)]
     pub object: Option<FaultObject>,
 }
 
@@ -133,6 +135,7 @@ impl FaultSite {
     }
 
     /// A site that accesses `object`.
+    #[doc(hidden)]
     pub fn accessing(kind: FaultKind, loc: Option<SourceLoc>, object: FaultObject) -> Self {
         Self { kind, loc, object: Some(object) }
     }

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Count, Fault, FaultSite, RangeValue};
+use crate::internal::Count;
+use crate::{Fault, FaultSite, RangeValue};
 
 /// What a compiled kernel needs from its device, besides the arguments of its signature.
 ///
@@ -27,15 +28,17 @@ pub struct Hidden {
     /// [`Piece`](crate::Piece)s.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub range: Vec<RangeValue>,
-    /// The size of [`Slot::Scratch`].
+    /// The part of [`scratch_size`](Self::scratch_size) that is the same for all arguments.
     pub scratch: ScratchSize,
     /// Further bytes of it for each work-item, which depend on the launch.
+    #[doc(hidden)]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub scratch_counts: Vec<Count>,
     /// The places where the kernel can fault, in the order of the words of [`Slot::FaultRecord`].
     pub fault_sites: Vec<FaultSite>,
     /// The buffers that the kernel adds to without regard for other threads. Only code for the CPU
     /// has any.
+    #[doc(hidden)]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tiles: Vec<Tile>,
 }
@@ -73,6 +76,7 @@ impl Hidden {
 /// multiple of [`Slot::ALIGN`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Slot {
     /// A `u64`: the bytes in the buffer or local memory of the parameter at this position, and 0
     /// for a null buffer.

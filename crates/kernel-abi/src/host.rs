@@ -4,8 +4,9 @@ use std::fmt;
 use std::ops::{DerefMut, Range};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::buffer::check_range;
-use crate::{Arg, DeviceError, ImageLayout, Memory, Sampler, Signature};
+use crate::buffer::check_copy;
+use crate::internal::Memory;
+use crate::{Arg, DeviceError, ImageLayout, Sampler, Signature};
 
 /// A launch's arguments, checked and resolved to host memory. Its buffers stay locked while it
 /// lives.
@@ -175,13 +176,13 @@ impl Memory for HostMemory {
     }
 
     fn read(&self, offset: u64, bytes: &mut [u8]) -> Result<(), DeviceError> {
-        check_range(offset, offset.saturating_add(bytes.len() as u64), self.size)?;
+        check_copy(offset, bytes, self.size)?;
         bytes.copy_from_slice(&self.lock()[offset as usize..][..bytes.len()]);
         Ok(())
     }
 
     fn write(&self, offset: u64, bytes: &[u8]) -> Result<(), DeviceError> {
-        check_range(offset, offset.saturating_add(bytes.len() as u64), self.size)?;
+        check_copy(offset, bytes, self.size)?;
         self.lock()[offset as usize..][..bytes.len()].copy_from_slice(bytes);
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! Images and samplers, as a kernel's caller describes them.
+//! Images, as a kernel's caller describes them.
 //!
 //! An image is plain memory seen through an [`ImageLayout`]: texels without padding, with x
 //! varying fastest and each texel's channels side by side.
@@ -129,7 +129,8 @@ pub enum ImageError {
 }
 
 /// An image as compiled code sees it: the texels' address in two words, low first, then three
-/// extents, then [`ImageFormat::descriptor_words`].
+/// extents, then OpenCL's codes of the order and of the channel type, the number of channels, a
+/// channel's bytes, and the least and greatest integer that it can store.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C, align(8))]
 pub struct ImageDescriptor(pub [u32; Self::WORDS]);
@@ -138,8 +139,10 @@ impl ImageDescriptor {
     /// Its length in words.
     pub const WORDS: usize = 12;
     /// The word at which the extents start.
+    #[doc(hidden)]
     pub const EXTENTS: usize = 2;
     /// The word at which the format starts.
+    #[doc(hidden)]
     pub const FORMAT: usize = 5;
 }
 
@@ -170,8 +173,8 @@ impl ImageFormat {
         self.order.channels() as u64 * self.channel.scalar().size()
     }
 
-    /// Its part of an [`ImageDescriptor`]: OpenCL's codes of the order and of the channel type,
-    /// the number of channels, a channel's bytes, and the least and greatest integer it can store.
+    /// Its part of an [`ImageDescriptor`].
+    #[doc(hidden)]
     pub fn descriptor_words(self) -> [u32; 6] {
         let scalar = self.channel.scalar();
         let bytes = scalar.size() as u32;
@@ -219,6 +222,7 @@ macro_rules! opencl_enum {
         }
     };
 }
+pub(crate) use opencl_enum;
 
 opencl_enum! {
     /// A texel's channels, in the order they are stored. A kernel always sees red, green, blue and
@@ -305,94 +309,6 @@ impl ChannelType {
             Self::U8 | Self::U16 | Self::U32 => ScalarType::U32,
             _ => ScalarType::F32,
         }
-    }
-}
-
-opencl_enum! {
-    /// Which texels a sample is made of.
-    Filter {
-        /// The one that holds the point.
-        Nearest = 0x10 "nearest",
-        /// The two nearest along each axis, weighted by distance.
-        Linear = 0x20 "linear",
-    }
-}
-
-opencl_enum! {
-    /// What lies outside an image.
-    Addressing {
-        /// Nothing: the kernel promises to stay inside.
-        None = 0 "none",
-        /// The nearest texel of the edge.
-        ClampToEdge = 2 "clamp-to-edge",
-        /// Texels whose stored channels are all zero.
-        Clamp = 4 "clamp",
-        /// Copies of the image.
-        Repeat = 6 "repeat",
-        /// Copies of the image, each a mirror of its neighbour.
-        MirroredRepeat = 8 "mirrored-repeat",
-    }
-}
-
-/// How a kernel samples an image.
-///
-/// ```
-/// use kernel_abi::{Addressing, Filter, Sampler};
-///
-/// let sampler = Sampler::new(Filter::Linear, Addressing::Repeat).normalized();
-/// assert_eq!(sampler.to_string(), "linear,repeat,normalized");
-/// assert_eq!(Sampler::from_bits(sampler.bits()), sampler);
-/// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Sampler {
-    /// Which texels a sample is made of.
-    pub filter: Filter,
-    /// What lies outside the image.
-    pub addressing: Addressing,
-    /// Whether coordinates run from 0 to 1 across the image, instead of counting texels.
-    pub normalized_coords: bool,
-}
-
-impl Sampler {
-    /// The one of its [`bits`](Self::bits) that says coordinates are normalised.
-    pub const NORMALIZED_BIT: u32 = 1;
-    /// Those of its [`bits`](Self::bits) that hold its [`Addressing`].
-    pub const ADDRESSING_BITS: u32 = 0xE;
-
-    /// A sampler whose coordinates count texels.
-    pub const fn new(filter: Filter, addressing: Addressing) -> Self {
-        Self { filter, addressing, normalized_coords: false }
-    }
-
-    /// The same sampler with coordinates from 0 to 1.
-    #[must_use]
-    pub const fn normalized(self) -> Self {
-        Self { normalized_coords: true, ..self }
-    }
-
-    /// Its `CLK_` constants, or-ed together.
-    pub const fn bits(self) -> u32 {
-        self.filter as u32 | self.addressing as u32 | self.normalized_coords as u32
-    }
-
-    /// The sampler that `CLK_` constants describe. Without a valid filter or addressing mode it
-    /// has [`Filter::Nearest`] or [`Addressing::None`].
-    pub fn from_bits(bits: u32) -> Self {
-        let linear = bits & Filter::Linear as u32 != 0;
-        let mode = Addressing::ALL.iter().find(|&&m| m as u32 == bits & Self::ADDRESSING_BITS);
-        Self {
-            filter: if linear { Filter::Linear } else { Filter::Nearest },
-            addressing: mode.copied().unwrap_or(Addressing::None),
-            normalized_coords: bits & Self::NORMALIZED_BIT != 0,
-        }
-    }
-}
-
-impl fmt::Display for Sampler {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{},{}", self.filter.name(), self.addressing.name())?;
-        if self.normalized_coords { f.write_str(",normalized") } else { Ok(()) }
     }
 }
 

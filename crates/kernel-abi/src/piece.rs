@@ -74,6 +74,7 @@ impl Piece {
 /// A number that a kernel needs, and that a GPU's own registers do not tell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum RangeValue {
     /// The global id of the piece's first work-item.
     FirstId(Axis),

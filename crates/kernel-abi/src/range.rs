@@ -118,6 +118,12 @@ impl NdRange {
     }
 }
 
+impl From<&NdRange> for NdRange {
+    fn from(range: &NdRange) -> Self {
+        *range
+    }
+}
+
 impl From<usize> for NdRange {
     fn from(global: usize) -> Self {
         Self::new([global])

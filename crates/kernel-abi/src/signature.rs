@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AddressSpace, DataType, ImageType, ScalarType};
+use crate::{AddressSpace, DataType, Element, ImageType, ScalarType};
 
 /// A kernel's name and parameters. It prints as an OpenCL C prototype.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,6 +52,31 @@ impl Param {
     /// A parameter of this name and kind.
     pub fn new(name: impl Into<String>, kind: ParamKind) -> Self {
         Self { name: name.into(), kind, texel_types: Vec::new() }
+    }
+
+    /// A parameter that takes a `T` by value.
+    pub fn value<T: Element>(name: impl Into<String>) -> Self {
+        Self::new(name, ParamKind::Value(T::data_type()))
+    }
+
+    /// A pointer to global memory that the kernel only reads: `global const T *`.
+    pub fn buffer<T: Element>(name: impl Into<String>) -> Self {
+        Self::global::<T>(name, true)
+    }
+
+    /// A pointer to global memory that the kernel may write: `global T *`.
+    pub fn buffer_mut<T: Element>(name: impl Into<String>) -> Self {
+        Self::global::<T>(name, false)
+    }
+
+    /// A pointer to local memory whose size the launch gives: `local T *`.
+    pub fn local<T: Element>(name: impl Into<String>) -> Self {
+        Self::new(name, ParamKind::Local(T::data_type()))
+    }
+
+    fn global<T: Element>(name: impl Into<String>, read_only: bool) -> Self {
+        let (element, space) = (T::data_type(), AddressSpace::Global);
+        Self::new(name, ParamKind::Buffer { element, space, read_only })
     }
 }
 

@@ -18,10 +18,13 @@ use crate::DeviceError;
 #[non_exhaustive]
 pub struct ProgramVariables {
     /// The variables, by rising offset.
+    #[doc(hidden)]
     pub variables: Vec<Variable>,
     /// Offsets in the block, and the bytes that are there at first. The rest are zero.
+    #[doc(hidden)]
     pub data: Vec<(u64, Vec<u8>)>,
     /// The 8-byte pointers in the block that at first point into it.
+    #[doc(hidden)]
     pub pointers: Vec<VariablePointer>,
 }
 
@@ -62,7 +65,13 @@ impl ProgramVariables {
         self.variables.iter().map(|variable| variable.align).max().unwrap_or(1)
     }
 
+    /// Where in the block the variable of some index starts.
+    pub fn offset_of(&self, index: usize) -> Option<u64> {
+        Some(self.variables.get(index)?.offset)
+    }
+
     /// The variable with this symbol.
+    #[doc(hidden)]
     pub fn find(&self, name: &str) -> Option<&Variable> {
         self.variables.iter().find(|variable| variable.name == name)
     }

@@ -16,17 +16,17 @@ use crate::{Axis, ImageType, Param, ParamKind, Piece, RangeValue, Sampler, Scala
 #[non_exhaustive]
 pub struct Features {
     /// `shaderInt64`. Without it, `long` is done in halves.
-    pub int64: bool,
+    pub i64: bool,
     /// `shaderFloat64`.
-    pub float64: bool,
+    pub f64: bool,
     /// `shaderBufferInt64Atomics` and `shaderSharedInt64Atomics`.
-    pub int64_atomics: bool,
-    /// `shaderSignedZeroInfNanPreserveFloat32`, and with `float64` also `…Float64`. Before Vulkan
+    pub i64_atomics: bool,
+    /// `shaderSignedZeroInfNanPreserveFloat32`, and with `f64` also `…Float64`. Before Vulkan
     /// 1.2 the device must be created with `VK_KHR_shader_float_controls`.
     pub float_controls: bool,
-    /// `shaderRoundingModeRTEFloat32`, and with `float64` also `…Float64`.
+    /// `shaderRoundingModeRTEFloat32`, and with `f64` also `…Float64`.
     pub rounding_mode: bool,
-    /// `shaderDenormPreserveFloat32`, and with `float64` also `…Float64`. Without it, subnormal
+    /// `shaderDenormPreserveFloat32`, and with `f64` also `…Float64`. Without it, subnormal
     /// numbers may count as zero.
     pub subnormals: bool,
     /// `storageBuffer8BitAccess` and `storageBuffer16BitAccess`. Without them, a store of less than
@@ -69,8 +69,8 @@ impl Features {
     /// feature only if it uses it, except for float controls and the rounding mode.
     pub fn desktop() -> Self {
         Self {
-            float64: true,
-            int64_atomics: true,
+            f64: true,
+            i64_atomics: true,
             float_controls: true,
             rounding_mode: true,
             narrow_storage: true,
@@ -98,9 +98,9 @@ impl Features {
 impl Default for Features {
     fn default() -> Self {
         Self {
-            int64: false,
-            float64: false,
-            int64_atomics: false,
+            i64: false,
+            f64: false,
+            i64_atomics: false,
             float_controls: false,
             rounding_mode: false,
             subnormals: false,
@@ -171,6 +171,7 @@ pub struct Binding {
 /// A `VkDescriptorType`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Descriptor {
     /// A storage buffer. It is used in whole words, so its range is rounded up to 8 bytes.
     StorageBuffer {
@@ -193,6 +194,7 @@ pub enum Descriptor {
 /// What a descriptor refers to.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Content {
     /// The buffer, image, sampler or hidden block of the parameter at this position. An image in a
     /// storage buffer is its texels. For a null pointer, any buffer will do.
@@ -230,6 +232,7 @@ pub struct Field {
 /// A value that depends on the launch. Those about the range are three `u32`s, x first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Input {
     /// The global id of the dispatch's first work-item.
     RegionOffset,
@@ -299,6 +302,7 @@ pub struct SpecConstant {
 /// What a specialisation constant stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum SpecValue {
     /// [`Piece::local`] along an axis.
     LocalSize(Axis),

@@ -63,7 +63,7 @@ impl Job {
     pub(crate) unsafe fn run(
         &self,
         device: &dyn Device,
-        kernel: &dyn Executable,
+        kernel: &impl Executable,
     ) -> Result<Vec<Vec<u8>>> {
         let fence = [FENCE; MARGIN];
         let upload = |start: &Vec<u8>| -> Result<[RawBuffer; 2]> {

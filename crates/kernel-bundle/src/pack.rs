@@ -82,7 +82,7 @@ fn compile(
 fn run_checked(
     job: &Job,
     device: &dyn kernelsmith::abi::Device,
-    kernel: &dyn kernelsmith::abi::Executable,
+    kernel: &impl kernelsmith::abi::Executable,
 ) -> Result<Vec<Vec<u8>>> {
     ensure!(kernel.description().checked, "answers must come from checked code");
     // SAFETY: the code has checks.

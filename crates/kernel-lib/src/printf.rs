@@ -4,7 +4,7 @@
 //! are never read: a pointer is compared with each literal's address and recorded as an offset in
 //! the host's copy of them. So whatever the arguments are, only the buffer is touched.
 
-use ir_core::abi::printf::{ArgKind, ArgType, Table, header};
+use ir_core::abi::internal::printf::{ArgKind, ArgType, Table, header};
 use ir_core::kernel::WorkItem;
 use ir_core::transform::remove_unused_symbols;
 use ir_core::{

@@ -112,7 +112,7 @@ impl Codegen {
 
 /// What `--target` takes.
 pub(crate) fn target_names() -> PossibleValuesParser {
-    PossibleValuesParser::new(["cpu"].into_iter().chain(kernelsmith::Target::names()))
+    PossibleValuesParser::new(kernelsmith::Target::names())
 }
 
 /// One number for each of up to three axes.

@@ -1,9 +1,9 @@
 //! The options of the Vulkan compiler.
 
 use anyhow::{Context, Result, ensure};
+use kernelsmith::Device;
 use kernelsmith::abi::{Sampler, Signature};
-use kernelsmith::vulkan::{ArgumentPlace, Options, Shader};
-use kernelsmith::{Device, Target};
+use kernelsmith::vulkan::{ArgumentPlace, Options};
 
 use crate::options::{Sizes, assignment};
 use crate::{argument, image};
@@ -43,8 +43,8 @@ impl Vulkan {
             Place::Storage => ArgumentPlace::StorageBuffer,
         });
         options.native_math = self.native_math;
-        options.features.images =
-            self.images.map_or(options.features.images, |it| it == Images::Real);
+        options.arch.features.images =
+            self.images.map_or(options.arch.features.images, |it| it == Images::Real);
         options.zero_private_memory = self.work_arounds.contains(&WorkAround::ZeroPrivateMemory);
         options.avoid_signed_compares =
             self.work_arounds.contains(&WorkAround::AvoidSignedCompares);
@@ -83,9 +83,9 @@ impl VulkanBuild {
     }
 
     pub(crate) fn options(&self, arch: Option<&str>, signature: &Signature) -> Result<Options> {
-        let mut options = Options::new(Target::vulkan_features(arch)?);
+        let mut options = Options::new(arch.map_or(Ok(Default::default()), str::parse)?);
         // A host that reads clspv's reflection binds real images.
-        options.features.images |= self.clspv_reflection;
+        options.arch.features.images |= self.clspv_reflection;
         self.shared.apply(&mut options);
         options.embed_reflection = self.clspv_reflection;
         options.group_size = self.group_size;
@@ -98,13 +98,26 @@ impl VulkanBuild {
         Ok(options)
     }
 
-    pub(crate) fn render(&self, shader: &Shader) -> Vec<u8> {
-        match self.format.unwrap_or(Format::Binary) {
-            Format::Binary => shader.to_binary().code,
-            Format::Text => shader.to_text().into_bytes(),
-            Format::C => shader.to_c_initializer().into_bytes(),
-        }
+    /// The module's `code` in the format that was asked for.
+    pub(crate) fn render(
+        &self,
+        code: Vec<u8>,
+        assembly: impl FnOnce() -> kernelsmith::Result<String>,
+    ) -> Result<Vec<u8>> {
+        Ok(match self.format.unwrap_or(Format::Binary) {
+            Format::Binary => code,
+            Format::Text => assembly()?.into_bytes(),
+            Format::C => c_initializer(&code).into_bytes(),
+        })
     }
+}
+
+/// The words in braces, to be `#include`d as the initialiser of a `uint32_t` array.
+fn c_initializer(code: &[u8]) -> String {
+    let word = |&bytes: &[u8; 4]| format!("{:#010x}", u32::from_le_bytes(bytes));
+    let words: Vec<_> = code.as_chunks().0.iter().map(word).collect();
+    let lines: Vec<_> = words.chunks(8).map(|line| line.join(", ")).collect();
+    format!("{{{}}}\n", lines.join(",\n "))
 }
 
 fn group_size(text: &str) -> Result<[u32; 3], String> {

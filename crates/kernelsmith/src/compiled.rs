@@ -32,7 +32,7 @@ impl CompiledKernel {
     /// # Ok::<(), kernelsmith::Error>(())
     /// ```
     pub fn launch(&self, range: impl Into<NdRange>, args: &mut [Arg<'_>]) -> Result<Event> {
-        Ok(self.0.launch(&range.into(), args)?)
+        Ok(self.0.launch(range, args)?)
     }
 
     /// Starts the kernel, whether or not it has checks.
@@ -48,7 +48,7 @@ impl CompiledKernel {
         args: &mut [Arg<'_>],
     ) -> Result<Event> {
         // SAFETY: the two contracts are the same.
-        Ok(unsafe { self.0.launch_unchecked(&range.into(), args) }?)
+        Ok(unsafe { self.0.launch_unchecked(range, args) }?)
     }
 
     /// The signature, and how the kernel was compiled.

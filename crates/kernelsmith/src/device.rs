@@ -69,10 +69,10 @@ impl Device {
             ("cpu", isa) => cpu::open(isa),
             #[cfg(feature = "sim")]
             ("sim", None) => Ok(ir_sim::Sim::new().into()),
-            _ => Err(Error::UnknownDevice {
+            _ => Err(Error::Device(DeviceError::UnknownDevice {
                 name: name.to_owned(),
                 known: devices().iter().map(|device| device.info().name.clone()).collect(),
-            }),
+            })),
         }
     }
 
@@ -125,6 +125,8 @@ impl Device {
         Self(Arc::new(device))
     }
 }
+
+impl kernel_abi::internal::Sealed for Device {}
 
 impl kernel_abi::Device for Device {
     fn info(&self) -> &DeviceInfo {

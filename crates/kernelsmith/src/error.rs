@@ -9,25 +9,14 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// No device has this name.
-    #[error("there is no device named `{name}`; this machine has: {}", .known.join(", "))]
-    UnknownDevice {
-        /// The name asked for.
-        name: String,
-        /// The names of [`devices`](crate::devices).
-        known: Vec<String>,
-    },
     /// No back end has this name.
-    #[error("there is no target named `{name}`; the GPU targets are: {}", .known.join(", "))]
+    #[error("there is no target named `{name}`; this build has: {}", .known.join(", "))]
     UnknownTarget {
         /// The name asked for.
         name: String,
         /// The [`names`](crate::Target::names) of the targets.
         known: Vec<&'static str>,
     },
-    /// A back end does not know an architecture.
-    #[error("unknown architecture: {0}")]
-    UnknownArch(String),
     /// A file could not be read.
     #[error("cannot read {}", .path.display())]
     Read {
@@ -46,7 +35,7 @@ pub enum Error {
     #[cfg(feature = "ad")]
     #[error(transparent)]
     Ad(#[from] ad_utils::Error),
-    /// A launch or an allocation failed.
+    /// A device could not be opened, or a launch or an allocation failed.
     #[error(transparent)]
     Device(#[from] kernel_abi::DeviceError),
     /// OpenCL C could not be compiled.

@@ -42,11 +42,11 @@ pub use gen_isa as intel;
 #[cfg(feature = "gpu")]
 pub use gpu_launch as gpu;
 pub use ir_core as ir;
-pub use ir_core::{Kernel, KernelBuilder, Program, typed};
+pub use ir_core::{Kernel, KernelBuilder, Observer, Program, typed};
 #[cfg(feature = "sim")]
 pub use ir_sim as sim;
 pub use kernel_abi as abi;
-pub use kernel_abi::{Arg, Axis, Buffer, CompileOptions, Element, Event, NdRange, args};
+pub use kernel_abi::{Arg, Axis, Binary, Buffer, CompileOptions, Element, Event, NdRange, args};
 #[cfg(feature = "builtins")]
 pub use kernel_lib as builtins;
 #[cfg(feature = "opencl")]

@@ -47,9 +47,11 @@ impl FromStr for Arch {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self, Error> {
-        Self::all().find(|arch| arch.0 == name).ok_or_else(|| {
-            let known = NAMES.join(", ");
-            Error::unsupported(format!("the architecture `{name}` (PTX has {known})"), None)
+        let found = Self::all().find(|arch| arch.0.eq_ignore_ascii_case(name));
+        found.ok_or_else(|| Error::UnknownArch {
+            target: "ptx",
+            name: name.to_owned(),
+            hint: format!("choose one of {}", NAMES.join(", ")),
         })
     }
 }

@@ -1,6 +1,7 @@
 //! Gives a kernel the name, the parameters and the shared memory of a PTX entry.
 
-use ir_core::abi::{CompileOptions, Dispatch, Signature};
+use ir_core::abi::internal::Dispatch;
+use ir_core::abi::{CompileOptions, Signature};
 use ir_core::transform::{expand_constant_exprs, extend_params, remove_unused_symbols};
 use ir_core::{
     AddressSpace, Builder, CastOp, Error, Function, InstKind, Linkage, Module, Result, Type,

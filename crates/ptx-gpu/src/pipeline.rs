@@ -4,7 +4,7 @@ use ir_core::abi::{Binary, CompileOptions, LaunchDescription};
 use ir_core::{CallConv, Error, Kernel, Library, Module, Observer, Result, transform};
 use kernel_lib::internal::pipeline::{self, Lowering, gpu};
 
-use crate::{Arch, atomics, entry, math, operations, warp};
+use crate::{Arch, Options, atomics, entry, math, operations, warp};
 
 const PTX_KERNEL: CallConv = CallConv(71);
 /// A `constant` pointer may be a buffer.
@@ -17,26 +17,27 @@ const SCOPES: &[(&str, &str)] = &[("workgroup", "block")];
 ///
 /// The entry has one parameter for each of the signature's, then the description's hidden ones. A
 /// `local` pointer is a 64-bit offset into the launch's dynamic shared memory.
-pub fn compile(kernel: &Kernel, arch: Arch, options: &CompileOptions) -> Result<Binary> {
-    compile_observed(kernel, arch, options, &mut |_, _| ())
+pub fn compile(kernel: &Kernel, options: &Options, shared: &CompileOptions) -> Result<Binary> {
+    compile_observed(kernel, options, shared, &mut |_, _| ())
 }
 
 /// Like [`compile`], and shows `observe` the stages `kernel`, `checked`, `lowered`, `nvvm` and
 /// `optimized`.
 pub fn compile_observed(
     kernel: &Kernel,
-    arch: Arch,
-    options: &CompileOptions,
+    options: &Options,
+    shared: &CompileOptions,
     observe: Observer<'_>,
 ) -> Result<Binary> {
-    if let Some(size) = options.sub_group_size.filter(|&size| size != warp::LANES) {
+    let arch = options.arch;
+    if let Some(size) = shared.sub_group_size.filter(|&size| size != warp::LANES) {
         return Err(Error::unsupported(format!("a sub-group size of {size} in PTX"), None));
     }
     let mut description =
         LaunchDescription::new("ptx", arch.to_string(), kernel.signature().clone());
     description.sub_group_size = warp::LANES;
     let lowering = Lowering::for_gpu();
-    let mut module = pipeline::lower(kernel, options, &lowering, &mut description, observe)?;
+    let mut module = pipeline::lower(kernel, shared, &lowering, &mut description, observe)?;
 
     module.functions().into_iter().for_each(transform::guard_division);
     gpu::flatten(&mut module)?;
@@ -44,7 +45,7 @@ pub fn compile_observed(
     operations::lower(&module)?;
     atomics::lower(&module)?;
     math::lower(&mut module)?;
-    description.entry = entry::adapt(&module, kernel.signature(), options)?;
+    description.entry = entry::adapt(&module, kernel.signature(), shared)?;
 
     module.strip_debug_info();
     let mut module = gpu::respell(&module, &[CONSTANT_AS_GLOBAL, GENERIC], SCOPES)?;
@@ -52,13 +53,18 @@ pub fn compile_observed(
         if function.call_conv() == CallConv::SPIR_KERNEL {
             function.set_call_conv(PTX_KERNEL);
         }
-        if options.flush_denormals {
+        if shared.flush_denormals {
             function.attributes().set_string("denormal-fp-math-f32", "preserve-sign,preserve-sign");
         }
     }
     optimize(&mut module, arch, observe)?;
     entry::check_shared_memory(&module)?;
-    Ok(Binary { code: module.into_assembly(&arch.target())?.into_bytes(), description })
+    Ok(Binary::new(module.into_assembly(&arch.target())?.into_bytes(), description))
+}
+
+/// The code that [`compile`] makes, which is text already.
+pub fn assembly(kernel: &Kernel, options: &Options, shared: &CompileOptions) -> Result<String> {
+    Ok(String::from_utf8_lossy(&compile(kernel, options, shared)?.code).into_owned())
 }
 
 /// Compiles device functions to PTX that other code can link with and call.
@@ -76,7 +82,7 @@ pub fn compile_observed(
 /// }
 /// declare float @same(float)";
 /// let module = Module::parse("group.ll", text)?;
-/// let ptx = ptx_gpu::compile_functions(&module, Some(&library), &["shade"], "sm_75".parse()?)?;
+/// let ptx = ptx_gpu::compile_functions(&module, Some(&library), &["shade"], &Default::default())?;
 /// assert!(ptx.contains(".visible .func") && !ptx.contains("same"));
 /// # Ok::<(), ir_core::Error>(())
 /// ```
@@ -85,9 +91,9 @@ pub fn compile_functions(
     module: &Module,
     library: Option<&Library>,
     exports: &[&str],
-    arch: Arch,
+    options: &Options,
 ) -> Result<String> {
-    let mut module = module.try_clone()?;
+    let (arch, mut module) = (options.arch, module.try_clone()?);
     if let Some(library) = library {
         module.link_library(library)?;
     }

@@ -1,10 +1,9 @@
 //! Asks NVIDIA's assembler what a kernel takes of the hardware.
 
-use std::path::PathBuf;
-use std::process::Command;
-use std::{env, fs};
+use std::path::Path;
 
-use ir_core::{Error, Result};
+use ir_core::Result;
+use kernel_lib::internal::pipeline::tool::Tool;
 
 use crate::Arch;
 
@@ -12,13 +11,12 @@ use crate::Arch;
 ///
 /// ```no_run
 /// let ptx = std::fs::read("saxpy.ptx")?;
-/// if let Some(ptxas) = ptx_gpu::Ptxas::find() {
-///     println!("{} registers", ptxas.assemble(&ptx, "sm_90".parse()?)?.registers);
-/// }
+/// let used = ptx_gpu::Ptxas::find()?.assemble(&ptx, "sm_90".parse()?)?;
+/// println!("{} registers", used.registers);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct Ptxas(PathBuf);
+pub struct Ptxas(Tool);
 
 /// What an entry takes of the hardware.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,30 +36,23 @@ pub struct Resources {
 
 impl Ptxas {
     /// The program that `KERNELSMITH_PTXAS` names, or else `ptxas` on the `PATH`.
-    pub fn find() -> Option<Self> {
-        let on_path = || {
-            let folders = env::var_os("PATH")?;
-            env::split_paths(&folders)
-                .map(|folder| folder.join("ptxas"))
-                .find(|path| path.is_file())
-        };
-        let named = env::var_os("KERNELSMITH_PTXAS").filter(|path| !path.is_empty());
-        named.map(PathBuf::from).or_else(on_path).map(Self)
+    pub fn find() -> Result<Self> {
+        let package = "the CUDA toolkit or the PyPI package nvidia-cuda-nvcc-cu12";
+        Tool::find("KERNELSMITH_PTXAS", &["ptxas"], package).map(Self)
+    }
+
+    /// Where the program is.
+    pub fn path(&self) -> &Path {
+        self.0.path()
     }
 
     /// Assembles PTX that has one entry. If the assembler refuses it, the error has its log.
     pub fn assemble(&self, ptx: &[u8], arch: Arch) -> Result<Resources> {
-        let failed = |error| Error::Io(format!("cannot run {}: {error}", self.0.display()));
-        let folder = tempfile::tempdir().map_err(failed)?;
-        let (input, cubin) = (folder.path().join("kernel.ptx"), folder.path().join("kernel.cubin"));
-        fs::write(&input, ptx).map_err(failed)?;
-        let mut command = Command::new(&self.0);
-        command.args(["-v", &format!("-arch={arch}"), "-o"]).args([cubin, input]);
-        let output = command.output().map_err(failed)?;
-        let log = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-        let resources = Resources::from_log(&log).filter(|_| output.status.success());
-        resources
-            .ok_or_else(|| Error::Io(format!("ptxas ended with {}: {}", output.status, log.trim())))
+        let mut job = self.0.job("kernel.ptx", ptx)?;
+        job.command.args(["-v", &format!("-arch={arch}"), "-o", "kernel.cubin", "kernel.ptx"]);
+        let log = job.run()?;
+        let silent = || self.0.failed(format!("it reported no registers: {}", log.trim()));
+        Resources::from_log(&log).ok_or_else(silent)
     }
 }
 

@@ -1,14 +1,16 @@
 //! What to compile for, and how.
 
 use ir_core::abi::Sampler;
-use ir_core::abi::vulkan::Features;
 
-/// The Vulkan compiler's options. The default suits any Vulkan 1.1 device.
+use crate::Arch;
+
+/// The options of this back end. Those that all back ends share are
+/// [`CompileOptions`](crate::CompileOptions).
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Options {
     /// The device.
-    pub features: Features,
+    pub arch: Arch,
     /// Where by-value arguments go. By default, the first of the three places that they fit.
     pub arguments: Option<ArgumentPlace>,
     /// The size of every work-group, in place of specialisation constants, which WebGPU lacks.
@@ -33,18 +35,19 @@ pub struct Options {
 }
 
 impl Options {
-    /// The default options for this device.
-    pub fn new(features: Features) -> Self {
-        Self { features, ..Self::default() }
+    /// The default options for this architecture.
+    pub fn new(arch: Arch) -> Self {
+        Self { arch, ..Self::default() }
     }
 
     pub(crate) fn sub_group_size(&self) -> u32 {
-        self.sub_group_size.unwrap_or(self.features.sub_group_size).max(1)
+        self.sub_group_size.unwrap_or(self.arch.features.sub_group_size).max(1)
     }
 }
 
 /// Where a kernel's by-value arguments are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum ArgumentPlace {
     /// In push constants.
     PushConstants,

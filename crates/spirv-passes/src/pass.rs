@@ -177,9 +177,9 @@ impl Pass {
         Self::ALL.iter().copied().filter(|pass| match pass {
             Self::ZeroPrivateMemory => options.zero_private_memory,
             Self::AvoidSignedCompares => options.avoid_signed_compares,
-            Self::WatchLoops | Self::SuitOldLavapipe => options.features.truncates_loops,
-            Self::SuitWebGpu => options.features.web_gpu,
-            Self::WidenAccesses => !options.features.web_gpu,
+            Self::WatchLoops | Self::SuitOldLavapipe => options.arch.features.truncates_loops,
+            Self::SuitWebGpu => options.arch.features.web_gpu,
+            Self::WidenAccesses => !options.arch.features.web_gpu,
             _ => true,
         })
     }

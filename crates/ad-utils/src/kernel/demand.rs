@@ -2,7 +2,7 @@
 //!
 //! An estimate may be wrong either way: a kernel always tests that its tape fits.
 
-use ir_core::abi::{Count, CountInput, CountOp};
+use ir_core::abi::internal::{Count, CountInput, CountOp};
 use ir_core::analysis::LoopId;
 use ir_core::kernel::WorkItem;
 use ir_core::{Axis, BinaryOp, Inst, InstKind, Op, Value};

@@ -1,6 +1,7 @@
 //! Gives a kernel the name and the parameters of its derivative.
 
-use ir_core::abi::{Count, CountInput, Param, ParamKind, Signature};
+use ir_core::abi::internal::{Count, CountInput};
+use ir_core::abi::{Param, ParamKind, Signature};
 use ir_core::kernel::{describe_kernel, signature_of};
 use ir_core::{AddressSpace, Function, Module, Op, Type, Value};
 use rustc_hash::FxHashMap;

@@ -4,7 +4,8 @@
 //! caller's buffers. So the tape needs only what cannot be had again: the values that the first
 //! kernel read from buffers that it also writes. For most kernels that is nothing.
 
-use ir_core::abi::{Arg, Count, CountOp, Limits, NdRange};
+use ir_core::abi::internal::{Count, CountOp};
+use ir_core::abi::{Arg, Limits, NdRange};
 use ir_core::kernel::Effects;
 use ir_core::{Builder, Function, Inst, InstKind, Kernel, Module, Op, Type, Value};
 use rustc_hash::FxHashSet;

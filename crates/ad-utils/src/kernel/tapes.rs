@@ -4,7 +4,7 @@
 //! Otherwise only its start is, and the rest lies in scratch memory, which the launch sizes from
 //! its arguments. So a short loop takes no scratch memory, and a long one needs no bound.
 
-use ir_core::abi::{Count, CountOp};
+use ir_core::abi::internal::{Count, CountOp};
 use ir_core::{Builder, Inst, Type, Value};
 
 use super::Options;

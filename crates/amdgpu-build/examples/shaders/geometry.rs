@@ -3,12 +3,12 @@
 //! It reads the point from LDS, where the stage before has left it, and writes vertices to a ring
 //! in memory. RDNA 3 dropped this way of working, so from then on it is refused.
 
-use amdgpu_build::{AmdBuilder, BufferAddress, Chip, GsOp, Input, Message, Stage, Uniformity};
+use amdgpu_build::{AmdBuilder, Arch, BufferAddress, GsOp, Input, Message, Stage, Uniformity};
 use ir_core::{Module, Result};
 
 const CORNERS: [[f32; 2]; 4] = [[-1.0, -1.0], [1.0, -1.0], [-1.0, 1.0], [1.0, 1.0]];
 
-pub(crate) fn build(module: &Module, chip: Chip) -> Result<()> {
+pub(crate) fn build(module: &Module, chip: Arch) -> Result<()> {
     let (int, float) = (module.i32(), module.f32());
     let scalars = [module.ptr_in(4u32), module.ptr_in(3u32), int, int, float].map(Input::Scalar);
     let inputs = [&scalars[..], &[Input::Vector(int)]].concat();

@@ -9,12 +9,12 @@ mod geometry;
 mod pixel;
 mod vertex;
 
-use amdgpu_build::Chip;
+use amdgpu_build::Arch;
 use anyhow::{Result, bail};
 
 fn main() -> Result<()> {
     let mut args = std::env::args().skip(1);
-    let chip: Chip = args.next().as_deref().unwrap_or("gfx1030").parse()?;
+    let chip: Arch = args.next().as_deref().unwrap_or("gfx1030").parse()?;
     let mut names: Vec<_> = args.collect();
     if names.is_empty() {
         names = ["vertex", "geometry", "pixel"].map(String::from).into();

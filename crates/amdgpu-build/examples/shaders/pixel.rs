@@ -1,7 +1,7 @@
 //! A pixel shader that cuts a textured surface out by its alpha, and adds a cube map's reflection.
 
 use amdgpu_build::{
-    AmdBuilder, Chip, Derivative, Export, ExportTarget, Gradients, Image, ImageDim, ImageOp, Input,
+    AmdBuilder, Arch, Derivative, Export, ExportTarget, Gradients, Image, ImageDim, ImageOp, Input,
     Lod, Parameter, Sampling, Stage, Varying,
 };
 use ir_core::{Module, Result};
@@ -11,7 +11,7 @@ const TEXTURE_COORDS: u32 = 0;
 const REFLECTED: u32 = 1;
 const SHININESS: u32 = 2;
 
-pub(crate) fn build(module: &Module, chip: Chip) -> Result<()> {
+pub(crate) fn build(module: &Module, chip: Arch) -> Result<()> {
     let (int, table) = (module.i32(), Input::Scalar(module.ptr_in(4u32)));
     let inputs = [table, table, Input::Scalar(int), Input::Vector(module.f32().vector(2))];
     let b = AmdBuilder::shader(module, chip, Stage::Pixel, "pixel", &inputs);

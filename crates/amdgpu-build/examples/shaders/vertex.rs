@@ -4,7 +4,7 @@
 //! passes its primitives through and writes the normal to a ring in memory.
 
 use amdgpu_build::{
-    AmdBuilder, BufferAddress, BufferLoad, CachePolicy, Chip, Export, ExportTarget, Generation,
+    AmdBuilder, Arch, BufferAddress, BufferLoad, CachePolicy, Export, ExportTarget, Generation,
     Input, Message, Signedness, Stage,
 };
 use ir_core::{Atomic, InstKind, Module, Ordering, Result, Scope, Value};
@@ -14,7 +14,7 @@ const VERTICES: u32 = 0;
 const MATRIX: u32 = 1;
 const ATTRIBUTE_RING: u32 = 2;
 
-pub(crate) fn build(module: &Module, chip: Chip) -> Result<()> {
+pub(crate) fn build(module: &Module, chip: Arch) -> Result<()> {
     let (int, table) = (module.i32(), Input::Scalar(module.ptr_in(4u32)));
     if chip.generation() < Generation::Rdna3 {
         let b =

@@ -6,7 +6,7 @@
 use DataFormat::*;
 use NumberFormat::*;
 
-use crate::{Chip, Generation};
+use crate::{Arch, Generation};
 
 /// How a typed access lays an element out in memory.
 ///
@@ -90,7 +90,7 @@ impl BufferFormat {
     }
 
     /// The number that stands for it in the chip's instructions, if the chip has it.
-    pub fn encoding(self, chip: Chip) -> Option<u32> {
+    pub fn encoding(self, chip: Arch) -> Option<u32> {
         let position = Self::all().filter(|it| it.exists_on(chip)).position(|it| it == self)?;
         let number = if self.number == Float { 7 } else { self.number as u32 };
         Some(if chip.is_rdna() {
@@ -100,7 +100,7 @@ impl BufferFormat {
         })
     }
 
-    fn exists_on(self, chip: Chip) -> bool {
+    fn exists_on(self, chip: Arch) -> bool {
         let is_pruned = chip.generation() >= Generation::Rdna3;
         match self.data {
             X32 | X32Y32 | X32Y32Z32 | X32Y32Z32W32 => matches!(self.number, Uint | Sint | Float),

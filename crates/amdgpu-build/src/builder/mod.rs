@@ -28,7 +28,7 @@ pub use self::indexed::Uniformity;
 pub use self::message::{GsOp, Message};
 pub use self::pixel::{Derivative, Parameter, Varying};
 pub use self::reduce::Scan;
-use crate::{Chip, Generation};
+use crate::{Arch, Generation};
 
 /// Emits the operations of an AMD GPU, each in the form that its chip has.
 ///
@@ -37,9 +37,9 @@ use crate::{Chip, Generation};
 /// line.
 ///
 /// ```
-/// use amdgpu_build::{AmdBuilder, Chip, Export, ExportTarget, Input, Stage};
+/// use amdgpu_build::{AmdBuilder, Arch, Export, ExportTarget, Input, Stage};
 ///
-/// let chip: Chip = "gfx1030".parse()?;
+/// let chip: Arch = "gfx1030".parse()?;
 /// let module = chip.shader_module("grey")?;
 /// let b = AmdBuilder::shader(&module, chip, Stage::Pixel, "main", &[Input::Vector(module.f32())]);
 /// let grey = b.clamp(b.function().param(0));
@@ -53,7 +53,7 @@ use crate::{Chip, Generation};
 #[derive(Clone, Debug)]
 pub struct AmdBuilder<'m> {
     general: Builder<'m>,
-    chip: Chip,
+    chip: Arch,
 }
 
 /// A stage of the hardware's pipeline.
@@ -100,15 +100,15 @@ pub(crate) const AMDGPU_KERNEL: CallConv = CallConv(91);
 impl<'m> AmdBuilder<'m> {
     /// Goes on from where `general` stands.
     #[doc(alias = "ac_llvm_context_init")]
-    pub fn new(general: Builder<'m>, chip: Chip) -> Self {
+    pub fn new(general: Builder<'m>, chip: Arch) -> Self {
         Self { general, chip }
     }
 
-    /// Adds an entry point to a module from [`Chip::shader_module`], and stands at its start.
+    /// Adds an entry point to a module from [`Arch::shader_module`], and stands at its start.
     #[track_caller]
     pub fn shader(
         module: &'m Module,
-        chip: Chip,
+        chip: Arch,
         stage: Stage,
         name: &str,
         inputs: &[Input<'m>],
@@ -129,7 +129,7 @@ impl<'m> AmdBuilder<'m> {
     }
 
     /// The chip that it builds for.
-    pub fn chip(&self) -> Chip {
+    pub fn arch(&self) -> Arch {
         self.chip
     }
 

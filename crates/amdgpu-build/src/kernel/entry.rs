@@ -1,6 +1,7 @@
 //! Gives a kernel the parameters, the name and the attributes of an HSA entry point.
 
-use ir_core::abi::{CompileOptions, Dispatch, Signature};
+use ir_core::abi::internal::Dispatch;
+use ir_core::abi::{CompileOptions, Signature};
 use ir_core::transform::extend_params;
 use ir_core::{AddressSpace, Error, Linkage, Metadata, Module, Result};
 use kernel_lib::internal::pipeline::gpu;

@@ -6,10 +6,10 @@ use ir_core::kernel::MathFn;
 use ir_core::{Builder, Error, Flags, Module, Op, Result, Value};
 use kernel_lib::Capabilities;
 
-use crate::{AmdBuilder, Chip};
+use crate::{AmdBuilder, Arch};
 
 /// Replaces each math function by the library's code, or by an approximate instruction.
-pub(super) fn lower(module: &mut Module, chip: Chip) -> Result<()> {
+pub(super) fn lower(module: &mut Module, chip: Arch) -> Result<()> {
     check_conversions(module)?;
     approximate(module, chip);
     kernel_lib::expand_math(module, &Capabilities::full())
@@ -31,7 +31,7 @@ fn check_conversions(module: &Module) -> Result<()> {
 
 /// Uses the instructions that are within an ulp, but take subnormals for zero. `v_sin_f32` bounds
 /// only the absolute error, which `half_sin` does not allow.
-fn approximate<'m>(module: &'m Module, chip: Chip) {
+fn approximate<'m>(module: &'m Module, chip: Arch) {
     for (call, op) in module.ops() {
         // The instruction, with a factor for its argument and one for its result.
         let (name, before, after) = match op {

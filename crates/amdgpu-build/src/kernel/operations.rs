@@ -5,10 +5,10 @@ use ir_core::kernel::{Group, SubGroupQuery, WorkItem};
 use ir_core::transform::remove_unused_symbols;
 use ir_core::{AddressSpace, Axis, Builder, CastOp, Error, Inst, Module, Op, Result, Scope, Value};
 
-use crate::{AmdBuilder, Chip, Fenced, Scan};
+use crate::{AmdBuilder, Arch, Fenced, Scan};
 
 /// Replaces every operation but math and the group's size, or refuses it.
-pub(super) fn lower(module: &Module, chip: Chip) -> Result<()> {
+pub(super) fn lower(module: &Module, chip: Arch) -> Result<()> {
     for (call, op) in module.ops() {
         let (b, args) = (&AmdBuilder::new(Builder::before(call), chip), call.args());
         call.replace_with(match op {
@@ -42,7 +42,7 @@ pub(super) fn lower(module: &Module, chip: Chip) -> Result<()> {
 }
 
 /// Replaces the group's size. That needs AMD's constant address space, and so comes last.
-pub(super) fn lower_group_sizes(module: &Module, chip: Chip, signature: &Signature) {
+pub(super) fn lower_group_sizes(module: &Module, chip: Arch, signature: &Signature) {
     let known = signature.required_group_size.filter(|_| signature.uniform_groups);
     for (call, op) in module.ops() {
         if let Op::WorkItem(WorkItem::LocalSize, axis) = op {
@@ -64,7 +64,7 @@ fn cluster_size(call: Inst<'_>) -> Result<u32> {
 
 /// Answers a question about sub-groups. A wave is a run of consecutive linear local ids.
 fn ask<'m>(b: &AmdBuilder<'m>, query: SubGroupQuery) -> Value<'m> {
-    let (int, lanes) = (b.module().i32(), b.chip().wave_size());
+    let (int, lanes) = (b.module().i32(), b.arch().wave_size());
     let size = |axis| b.trunc(b.op(Op::WorkItem(WorkItem::LocalSize, axis), &[]), int);
     let items = || b.mul(b.mul(size(Axis::X), size(Axis::Y)), size(Axis::Z));
     match query {

@@ -15,7 +15,7 @@ use ir_core::transform::{expand_constant_exprs, remove_unused_symbols};
 use ir_core::{AddressSpace, Builder, CastOp, Function, InstKind, Module, Result};
 use kernel_lib::internal::pipeline::gpu;
 
-use crate::chip::{Chip, SCOPES};
+use crate::arch::{Arch, SCOPES};
 
 /// AMD's LDS.
 pub(super) const LDS: u32 = 3;
@@ -24,7 +24,7 @@ const FUTURE_LDS: u32 = 13;
 pub(super) const FUTURE_ARGUMENTS: u32 = 14;
 
 /// A copy of a module whose only function with a body is its kernel, for the chip.
-pub(super) fn retarget(module: &Module, chip: Chip) -> Result<Module> {
+pub(super) fn retarget(module: &Module, chip: Arch) -> Result<Module> {
     expand_constant_exprs(module.kernel()?);
     remove_unused_symbols(module);
     pin_local_memory(module.kernel()?);

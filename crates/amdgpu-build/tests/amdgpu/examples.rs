@@ -7,7 +7,7 @@ mod pixel;
 #[path = "../../examples/shaders/vertex.rs"]
 mod vertex;
 
-use amdgpu_build::Chip;
+use amdgpu_build::Arch;
 use amdgpu_build::Generation::*;
 use ir_core::{Module, Result};
 
@@ -15,7 +15,7 @@ use crate::{chips, reassemble};
 
 #[test]
 fn shaders_reassemble_or_are_refused() {
-    type Build = fn(&Module, Chip) -> Result<()>;
+    type Build = fn(&Module, Arch) -> Result<()>;
     let shaders: [(&str, Build, &[&str]); 3] = [
         ("vertex", vertex::build, &["s_buffer_load_", "buffer_load_", " pos0"]),
         ("geometry", geometry::build, &["tbuffer_store_format_x", "GS_OP_EMIT", "MSG_GS_DONE"]),

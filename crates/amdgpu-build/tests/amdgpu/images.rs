@@ -1,7 +1,7 @@
 //! Every image operation with every set of modifiers, on every chip.
 
 use amdgpu_build::Generation::*;
-use amdgpu_build::{Chip, Gradients, Image, ImageDim, ImageOp, Lod, Sampling, Stage};
+use amdgpu_build::{Arch, Gradients, Image, ImageDim, ImageOp, Lod, Sampling, Stage};
 
 use crate::{Shader, chips, reassemble};
 
@@ -66,7 +66,7 @@ fn build(s: &Shader<'_>, name: &str, shape: usize) {
     s.keep(s.b.image(&image));
 }
 
-fn exists(chip: Chip, name: &str) -> bool {
+fn exists(chip: Arch, name: &str) -> bool {
     match chip.generation() {
         Cdna3 => false,
         Cdna2 => ["load", "load_mip", "get_resinfo", "sample"].contains(&name),
@@ -109,7 +109,7 @@ fn each_instruction_reassembles_or_is_refused() {
 
 #[test]
 fn operands_come_in_the_order_of_the_hardware() {
-    let (chip, module) = (Chip::default(), ir_core::Module::new("order"));
+    let (chip, module) = (Arch::default(), ir_core::Module::new("order"));
     Shader::add(&module, chip, Stage::Pixel, "order", |s| {
         let float = |value: i32| module.f32().const_int(value);
         let mut sampling = Sampling::new(s.four, Lod::Bias(float(1)));

@@ -1,6 +1,6 @@
 //! What kernels compile to, and what their code objects say.
 
-use amdgpu_build::{Chip, CodeObject, Generation, KernelInfo};
+use amdgpu_build::{Arch, CodeObject, Generation, KernelInfo, Options};
 use ir_core::abi::CompileOptions;
 use ir_core::{Kernel, Module};
 
@@ -16,13 +16,15 @@ fn llvm(body: &str) -> Kernel {
     Kernel::new(Module::parse("k.ll", text).unwrap()).unwrap()
 }
 
-fn code(kernel: &Kernel, chip: Chip) -> String {
-    let assembly = amdgpu_build::assembly(kernel, chip, &CompileOptions::unchecked()).unwrap();
+fn code(kernel: &Kernel, chip: Arch) -> String {
+    let assembly =
+        amdgpu_build::assembly(kernel, &Options::new(chip), &CompileOptions::unchecked()).unwrap();
     reassemble(chip, &assembly).remove("k").unwrap()
 }
 
-fn info(kernel: &Kernel, chip: Chip) -> KernelInfo {
-    let binary = amdgpu_build::compile(kernel, chip, &CompileOptions::unchecked()).unwrap();
+fn info(kernel: &Kernel, chip: Arch) -> KernelInfo {
+    let binary =
+        amdgpu_build::compile(kernel, &Options::new(chip), &CompileOptions::unchecked()).unwrap();
     let info = CodeObject::parse(&binary.code).unwrap().kernels.remove(0);
     assert_eq!(binary.description.amdgpu.as_ref(), Some(&info.layout));
     assert_eq!(binary.description.entry, info.name);
@@ -30,8 +32,11 @@ fn info(kernel: &Kernel, chip: Chip) -> KernelInfo {
 }
 
 fn refusal(kernel: &Kernel, chip: &str) -> String {
-    let compiled =
-        amdgpu_build::compile(kernel, chip.parse().unwrap(), &CompileOptions::unchecked());
+    let compiled = amdgpu_build::compile(
+        kernel,
+        &Options::new(chip.parse().unwrap()),
+        &CompileOptions::unchecked(),
+    );
     compiled.unwrap_err().to_string()
 }
 
@@ -66,12 +71,12 @@ fn each_kind_of_memory_gets_its_own_instructions() {
             out[i] = own[63 - i] + given[n] + big[i];
         }",
     );
-    let code = code(&kernel, Chip::default());
+    let code = code(&kernel, Arch::default());
     for wanted in ["ds_store_b32", "ds_load_b32", "scratch_load_b32", "global_store_b32"] {
         assert!(code.contains(wanted), "no {wanted}:\n{code}");
     }
     assert!(!code.contains("flat_") && !code.contains("buffer_gl0_inv"), "{code}");
-    let info = info(&kernel, Chip::default());
+    let info = info(&kernel, Arch::default());
     assert_eq!(info.layout.local_bytes, 256);
     assert!((2000..2100).contains(&info.scratch_bytes), "{info:?}");
 }
@@ -92,7 +97,7 @@ fn native_functions_are_single_instructions() {
     let kernel = opencl(
         "kernel void k(global float *x) { x[get_local_id(0)] = native_exp2(native_log2(*x)); }",
     );
-    let code = code(&kernel, Chip::default());
+    let code = code(&kernel, Arch::default());
     assert!(
         code.contains("v_exp_f32") && code.contains("v_log_f32") && code.lines().count() < 20,
         "{code}"
@@ -108,7 +113,7 @@ fn arguments_lie_at_their_natural_alignment() {
         }",
     );
     let layout = info(&kernel, "gfx90a".parse().unwrap()).layout;
-    let places: Vec<_> = layout.params.iter().map(|field| (field.offset, field.size)).collect();
+    let places: Vec<_> = layout.params.iter().map(|field| (field.offset, field.bytes)).collect();
     assert_eq!(places, [(0, 1), (16, 16), (32, 24), (56, 2), (64, 8), (72, 8)]);
     let size = layout.runtime_fields.iter().find(|(name, _)| name == "hidden_group_size_y");
     assert_eq!(size.unwrap().1.offset, 80 + 14);
@@ -137,7 +142,7 @@ fn occupancy_is_what_llvm_works_out() {
             let mut keep = |_, module: &Module| last = module.to_string();
             let binary = amdgpu_build::compile_observed(
                 &kernel,
-                chip,
+                &Options::new(chip),
                 &CompileOptions::unchecked(),
                 &mut keep,
             );
@@ -186,20 +191,22 @@ fn what_cannot_run_is_refused_by_name() {
     }
     let mut options = CompileOptions::default();
     options.sub_group_size = Some(32);
-    let compiled = amdgpu_build::compile(&llvm(""), "gfx942".parse().unwrap(), &options);
+    let compiled =
+        amdgpu_build::compile(&llvm(""), &Options::new("gfx942".parse().unwrap()), &options);
     assert!(compiled.unwrap_err().to_string().contains("a wave of 32 lanes on gfx942"));
 }
 
 #[test]
 fn a_damaged_code_object_is_an_error() {
-    let binary = amdgpu_build::compile(&llvm(""), Chip::default(), &Default::default()).unwrap();
+    let binary =
+        amdgpu_build::compile(&llvm(""), &Options::default(), &Default::default()).unwrap();
     assert!(CodeObject::parse(&binary.code[..100]).is_err());
     assert!(CodeObject::parse(b"").is_err());
     for at in 0..binary.code.len() {
         let mut damaged = binary.code.clone();
         damaged[at] ^= 0xa5;
         for kernel in CodeObject::parse(&damaged).iter().flat_map(|object| &object.kernels) {
-            assert!(kernel.occupancy(256, 0) <= kernel.chip.max_waves());
+            assert!(kernel.occupancy(256, 0) <= kernel.arch.max_waves());
         }
     }
 }

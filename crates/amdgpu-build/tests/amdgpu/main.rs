@@ -9,21 +9,21 @@ mod operations;
 use std::collections::BTreeMap;
 use std::process::Command;
 
-use amdgpu_build::{AmdBuilder, BufferAddress, Chip, Input, Stage, Varying};
+use amdgpu_build::{AmdBuilder, Arch, BufferAddress, Input, Stage, Varying};
 use ir_core::{Access, Module, Value};
 
 /// One chip of each generation in each wave size, and in the full tests every chip.
-fn chips() -> Vec<Chip> {
+fn chips() -> Vec<Arch> {
     let usual = ["gfx900", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1201"];
     let is_full = std::env::var_os("KERNELSMITH_FULL_TESTS").is_some();
-    let chips = Chip::all().filter(|chip| is_full || usual.contains(&chip.name()));
+    let chips = Arch::all().filter(|chip| is_full || usual.contains(&chip.name()));
     let each_size =
-        |chip: Chip| chip.wave_sizes().iter().map(move |&size| chip.with_wave_size(size));
+        |chip: Arch| chip.wave_sizes().iter().map(move |&size| chip.with_wave_size(size));
     chips.flat_map(each_size).map(Result::unwrap).collect()
 }
 
 /// What one of LLVM's tools prints for `input`.
-fn run_llvm(tool: &str, chip: Chip, args: &[&str], input: &str) -> String {
+fn run_llvm(tool: &str, chip: Arch, args: &[&str], input: &str) -> String {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, input).unwrap();
     let machine =
@@ -38,7 +38,7 @@ fn run_llvm(tool: &str, chip: Chip, args: &[&str], input: &str) -> String {
 
 /// Has LLVM's assembler, which unlike its compiler checks what the chip has, read the text. Gives
 /// the instructions of each function.
-fn reassemble(chip: Chip, assembly: &str) -> BTreeMap<String, String> {
+fn reassemble(chip: Arch, assembly: &str) -> BTreeMap<String, String> {
     let system = if assembly.contains(".amdhsa_kernel") { "amdhsa" } else { "amdpal" };
     let text = run_llvm(
         "llvm-mc",
@@ -76,7 +76,7 @@ struct Shader<'m> {
 
 impl<'m> Shader<'m> {
     /// Adds a shader that runs `body`. On a chip without graphics it is a compute shader.
-    fn add(module: &'m Module, chip: Chip, stage: Stage, name: &str, body: impl FnOnce(&Self)) {
+    fn add(module: &'m Module, chip: Arch, stage: Stage, name: &str, body: impl FnOnce(&Self)) {
         let (int, float) = (module.i32(), module.f32());
         let scalars = [module.ptr_in(1u32), module.ptr_in(4u32), int.vector(4), int.vector(8), int];
         let vectors = [float, float, float, int];
@@ -91,7 +91,7 @@ impl<'m> Shader<'m> {
     }
 
     /// The builder's complaint about such a shader, if it has one.
-    fn refusal(chip: Chip, stage: Stage, body: impl FnOnce(&Shader<'_>)) -> Option<String> {
+    fn refusal(chip: Arch, stage: Stage, body: impl FnOnce(&Shader<'_>)) -> Option<String> {
         let module = Module::new("probe");
         Shader::add(&module, chip, stage, "probe", body);
         module.verify().err().map(|error| error.to_string())

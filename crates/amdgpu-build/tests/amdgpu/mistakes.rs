@@ -67,7 +67,7 @@ fn parsed_shaders_are_checked_against_the_chip_too() {
         call void @llvm.amdgcn.kill(i1 %live)
         ret void
     }";
-    let compile = |chip: &str| chip.parse::<Chip>()?.shader_object(Module::parse("k.ll", text)?);
+    let compile = |chip: &str| chip.parse::<Arch>()?.shader_object(Module::parse("k.ll", text)?);
     assert!(compile("gfx900").unwrap().starts_with(b"\x7fELF"));
     assert_eq!(
         compile("gfx942").unwrap_err().to_string(),
@@ -80,7 +80,7 @@ fn chips_are_parsed_and_printed() {
     for chip in crate::chips() {
         assert_eq!(chip.to_string().parse(), Ok(chip));
     }
-    assert_eq!("gfx1100".parse(), Ok(Chip::default()));
-    assert_eq!("gfx90a:sramecc+:xnack-".parse::<Chip>().unwrap().name(), "gfx90a");
-    assert!("gfx803".parse::<Chip>().unwrap_err().to_string().contains("AMDGPU has gfx900, "));
+    assert_eq!("gfx1100".parse(), Ok(Arch::default()));
+    assert_eq!("gfx90a:sramecc+:xnack-".parse::<Arch>().unwrap().name(), "gfx90a");
+    assert!("gfx803".parse::<Arch>().unwrap_err().to_string().contains("one of gfx900, "));
 }

@@ -1,10 +1,8 @@
 //! Writes a kernel's C header: the launcher that all kernels share, and a table and a typed
 //! function for this one.
 
-use ir_core::abi::{
-    Count, CountInput, CountOp, DataType, LaunchDescription, Limits, Param, ParamKind, ScalarType,
-    Slot,
-};
+use ir_core::abi::internal::{Count, CountInput, CountOp};
+use ir_core::abi::{DataType, LaunchDescription, Limits, Param, ParamKind, ScalarType, Slot};
 use ir_core::{Error, Result};
 
 use super::properties::{Properties, Variant};

@@ -75,7 +75,7 @@ pub fn compile_observed(
     observe: Observer<'_>,
 ) -> Result<Binary> {
     let (module, machine, description) = link_variants(kernel, options, shared, observe)?;
-    Ok(Binary { code: module.into_object(&machine)?, description })
+    Ok(Binary::new(module.into_object(&machine)?, description))
 }
 
 /// The assembly text of what [`compile`] makes.

@@ -2,7 +2,8 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use ir_core::abi::{Geometry, HostArg, HostArgs};
+use ir_core::abi::Geometry;
+use ir_core::abi::internal::{HostArg, HostArgs};
 use ir_core::internal::{LaunchArg, Proofs, Prover};
 use ir_core::{Kernel, Result};
 

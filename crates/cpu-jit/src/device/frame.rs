@@ -5,10 +5,9 @@
 
 use std::ops::Range;
 
+use ir_core::abi::internal::{HostArg, HostArgs, Region};
 use ir_core::abi::printf::Table;
-use ir_core::abi::{
-    DeviceError, HostArg, HostArgs, LaunchDescription, Param, ParamKind, Printer, Region, Slot,
-};
+use ir_core::abi::{DeviceError, LaunchDescription, Param, ParamKind, Printer, Slot};
 
 use super::Tiling;
 use super::memory::{ALIGN, Block};
@@ -104,6 +103,7 @@ impl Frame {
                     frame.add_printf_buffer(table.unwrap_or(&Table::default()))?
                 }
                 Slot::Variables => variables,
+                other => unreachable!("{other:?} is new in kernel-abi, and has no case here"),
             };
             frame.slots.push(filled);
         }

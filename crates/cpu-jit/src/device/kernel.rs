@@ -6,9 +6,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
 use ir_core::Kernel;
+use ir_core::abi::internal::HostArgs;
 use ir_core::abi::{
-    Arg, DeviceError, Event, Executable, HostArgs, ImageSettings, LaunchDescription, NdRange,
-    ParamKind,
+    Arg, DeviceError, Event, Executable, ImageSettings, LaunchDescription, NdRange, ParamKind,
 };
 use ir_core::internal::Proofs;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -122,20 +122,22 @@ impl CpuKernel {
     }
 }
 
+impl ir_core::abi::internal::Sealed for CpuKernel {}
+
 impl Executable for CpuKernel {
     fn description(&self) -> &LaunchDescription {
         &self.description
     }
 
-    fn launch(&self, range: &NdRange, args: &mut [Arg<'_>]) -> Result<Event, DeviceError> {
+    fn start(&self, range: &NdRange, args: &mut [Arg<'_>]) -> Result<Event, DeviceError> {
         if !self.description.checked {
             return Err(DeviceError::Unchecked { kernel: self.kernel.name().to_owned() });
         }
         // SAFETY: checked code has no undefined behaviour, whatever its range and arguments.
-        unsafe { self.launch_unchecked(range, args) }
+        unsafe { self.start_unchecked(range, args) }
     }
 
-    unsafe fn launch_unchecked(
+    unsafe fn start_unchecked(
         &self,
         range: &NdRange,
         args: &mut [Arg<'_>],

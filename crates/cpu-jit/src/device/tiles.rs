@@ -5,7 +5,8 @@ use std::ops::{AddAssign, Range};
 use std::sync::{Mutex, PoisonError};
 
 use bytemuck::Pod;
-use ir_core::abi::{DeviceError, HostArg, HostArgs, ScalarType, Tile};
+use ir_core::abi::internal::{HostArg, HostArgs, Tile};
+use ir_core::abi::{DeviceError, ScalarType};
 
 use rayon::prelude::*;
 

@@ -2,7 +2,8 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use ir_core::abi::{DeviceError, ProgramVariables, VariableBlocks};
+use ir_core::abi::internal::VariableBlocks;
+use ir_core::abi::{DeviceError, ProgramVariables};
 
 use super::memory::Block;
 

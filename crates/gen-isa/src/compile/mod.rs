@@ -21,7 +21,7 @@ use kernel_lib::internal::pipeline::{self, Lowering, gpu};
 use rspirv::binary::Disassemble;
 
 pub(crate) use self::limits::{USUAL_GROUP_ITEMS, group_items};
-use crate::{Arch, Dump, Ocloc};
+use crate::{Arch, Dump, Ocloc, Options};
 
 const BUILD_OPTIONS: &str = "build_options";
 
@@ -40,27 +40,28 @@ const OPTIMIZE: &str = "function(sroa,early-cse,simplifycfg,instcombine<no-verif
 /// - `build_options`: what to pass to `clBuildProgram`.
 /// - `flat_groups`, if true: each work-group is launched as one row along x, and three more `u64`
 ///   parameters give its real size.
-pub fn compile(kernel: &Kernel, arch: &Arch, options: &CompileOptions) -> Result<Binary> {
-    compile_observed(kernel, arch, options, &mut |_, _| ())
+pub fn compile(kernel: &Kernel, options: &Options, shared: &CompileOptions) -> Result<Binary> {
+    compile_observed(kernel, options, shared, &mut |_, _| ())
 }
 
 /// Like [`compile`], and shows `observe` the stages `kernel`, `checked`, `lowered`, `optimized` and
 /// `legalized`.
 pub fn compile_observed(
     kernel: &Kernel,
-    arch: &Arch,
-    options: &CompileOptions,
+    options: &Options,
+    shared: &CompileOptions,
     observe: Observer<'_>,
 ) -> Result<Binary> {
+    let arch = &options.arch;
     let mut description =
         LaunchDescription::new("intel", arch.to_string(), kernel.signature().clone());
-    let width = limits::choose_width(kernel, arch, options)?;
+    let width = limits::choose_width(kernel, arch, shared)?;
     description.sub_group_size = width.sub_group_size;
     let mut lowering = Lowering::for_gpu();
     if width.sub_group_size == 1 {
         lowering.accumulation = Accumulation::Atomics;
     }
-    let mut module = pipeline::lower(kernel, options, &lowering, &mut description, observe)?;
+    let mut module = pipeline::lower(kernel, shared, &lowering, &mut description, observe)?;
 
     module.functions().into_iter().for_each(transform::guard_division);
     gpu::forget_false_promises(&module);
@@ -74,7 +75,7 @@ pub fn compile_observed(
     spaces::lower(&module);
     math::lower(&mut module, arch)?;
     let divides_exactly = math::needs_exact_division(module.kernel()?);
-    legalize(&mut module, arch, options)?;
+    legalize(&mut module, arch, shared)?;
     observe("legalized", &module);
 
     let signature = kernel.signature();
@@ -85,13 +86,13 @@ pub fn compile_observed(
             .filter(|_| signature.uniform_groups && !groups.flat),
         simd: width.simd.or(groups.simd),
         f16: arch.f16,
-        checked: options.checked,
+        checked: shared.checked,
     };
     let mut code = spirv::write(&module, &entry)?;
 
     let flags = [
         (divides_exactly, "-cl-fp32-correctly-rounded-divide-sqrt"),
-        (options.flush_denormals, "-cl-denorms-are-zero"),
+        (shared.flush_denormals, "-cl-denorms-are-zero"),
     ];
     let flags = Vec::from_iter(flags.iter().filter(|it| it.0).map(|it| it.1)).join(" ");
     if let Some(platform) = arch.platform.filter(|_| arch.native) {
@@ -99,29 +100,31 @@ pub fn compile_observed(
     }
     description.properties.insert(BUILD_OPTIONS.to_owned(), flags.into());
     description.properties.insert("flat_groups".to_owned(), groups.flat.into());
-    Ok(Binary { code, description })
+    Ok(Binary::new(code, description))
 }
 
 /// The kernel's code as text: SPIR-V's, or Gen assembly if the architecture is native.
-pub fn assembly(kernel: &Kernel, arch: &Arch, options: &CompileOptions) -> Result<String> {
-    if arch.native {
-        return Ok(dump(kernel, arch, options)?.assembly);
+pub fn assembly(kernel: &Kernel, options: &Options, shared: &CompileOptions) -> Result<String> {
+    if options.arch.native {
+        return Ok(dump(kernel, options, shared)?.assembly);
     }
-    let module = rspirv::dr::load_bytes(compile(kernel, arch, options)?.code);
+    let module = rspirv::dr::load_bytes(compile(kernel, options, shared)?.code);
     Ok(module.map_err(|error| Error::Invalid(error.to_string()))?.disassemble() + "\n")
 }
 
 /// What IGC makes of the kernel for the architecture's platform.
-pub fn dump(kernel: &Kernel, arch: &Arch, options: &CompileOptions) -> Result<Dump> {
+pub fn dump(kernel: &Kernel, options: &Options, shared: &CompileOptions) -> Result<Dump> {
     let platform =
-        arch.platform.ok_or_else(|| Error::unsupported("native code for no GPU", None))?;
-    let Binary { code, description } = compile(kernel, &Arch { native: false, ..*arch }, options)?;
+        options.arch.platform.ok_or_else(|| Error::unsupported("native code for no GPU", None))?;
+    let mut options = options.clone();
+    options.arch.native = false;
+    let Binary { code, description, .. } = compile(kernel, &options, shared)?;
     let flags = description.properties.get(BUILD_OPTIONS).and_then(|flags| flags.as_str());
     Ocloc::find()?.dump(&code, platform, flags.unwrap_or_default())
 }
 
 /// Leaves only instructions that SPIR-V has.
-fn legalize(module: &mut Module, arch: &Arch, options: &CompileOptions) -> Result<()> {
+fn legalize(module: &mut Module, arch: &Arch, shared: &CompileOptions) -> Result<()> {
     module.run_passes(&format!("function(lower-switch,{MAKE_REDUCIBLE},lower-switch)"))?;
     let kernel = module.kernel()?;
     transform::expand_constant_exprs(kernel);
@@ -129,7 +132,7 @@ fn legalize(module: &mut Module, arch: &Arch, options: &CompileOptions) -> Resul
         |inst: &Inst<'_>| inst.intrinsic().is_some_and(|it| it.starts_with("llvm.mem"));
     kernel.insts().into_iter().filter(is_transfer).for_each(ir_core::internal::expand_transfer);
     atomics::lower(kernel)?;
-    if options.checked {
+    if shared.checked {
         poison::saturate_conversions(kernel);
     }
     ir_core::internal::expand_intrinsics(kernel);
@@ -138,7 +141,7 @@ fn legalize(module: &mut Module, arch: &Arch, options: &CompileOptions) -> Resul
         negation::hide(kernel);
     }
     integers::legalize(kernel)?;
-    poison::remove_freezes(kernel, options.checked);
+    poison::remove_freezes(kernel, shared.checked);
     module.run_passes("function(dce)")?;
     transform::expand_constant_exprs(module.kernel()?);
     module.verify()

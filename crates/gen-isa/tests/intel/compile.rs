@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use gen_isa::{Report, ZeInfo};
+use gen_isa::{Options, Report, ZeInfo};
 use ir_core::abi::{Binary, CompileOptions};
 use ir_core::{Kernel, Result};
 
@@ -14,7 +14,7 @@ fn opencl(source: &str) -> Kernel {
 fn build(source: &str, arch: &str, sub_group_size: Option<u32>) -> Result<Binary> {
     let mut options = CompileOptions::unchecked();
     options.sub_group_size = sub_group_size;
-    gen_isa::compile(&opencl(source), &arch.parse()?, &options)
+    gen_isa::compile(&opencl(source), &Options::new(arch.parse()?), &options)
 }
 
 fn validate(binary: &Binary, environment: &str) {
@@ -56,7 +56,7 @@ fn the_validator_and_igc_take_every_feature() {
     for (source, environment) in [(FEATURES, "opencl2.2"), (COLLECTIVES, "spv1.3")] {
         let kernel = opencl(source);
         let compile = |arch: &str, options| {
-            gen_isa::compile(&kernel, &arch.parse().unwrap(), &options).unwrap()
+            gen_isa::compile(&kernel, &Options::new(arch.parse().unwrap()), &options).unwrap()
         };
         validate(&compile("spirv", CompileOptions::default()), environment);
         validate(&compile("spirv,-f64,-subgroups,-fneg", CompileOptions::unchecked()), "opencl2.2");
@@ -67,8 +67,8 @@ fn the_validator_and_igc_take_every_feature() {
 
 #[test]
 fn igc_finds_sub_group_operations_and_named_buffers() {
-    let (kernel, arch) = (opencl(COLLECTIVES), "pvc".parse().unwrap());
-    let report = Report::of_kernel(&kernel, &arch, &CompileOptions::unchecked()).unwrap();
+    let (kernel, options) = (opencl(COLLECTIVES), Options::new("pvc".parse().unwrap()));
+    let report = Report::of_kernel(&kernel, &options, &CompileOptions::unchecked()).unwrap();
     assert!(
         ["wave", "sub_group", "barrier"].iter().all(|it| report.messages.contains_key(*it)),
         "{report:?}"

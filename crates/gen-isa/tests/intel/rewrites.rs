@@ -67,7 +67,7 @@ fn results(module: &Module) -> Vec<u32> {
     let compiled =
         Sim::new().compile(&Kernel::new(module).unwrap(), &CompileOptions::default()).unwrap();
     let mut words: Vec<_> = (1..=128u32).map(|i| i.wrapping_mul(0x9e37_79b9)).collect();
-    compiled.launch(&8.into(), args![&mut words]).unwrap().wait().unwrap();
+    compiled.launch(8, args![&mut words]).unwrap().wait().unwrap();
     words
 }
 

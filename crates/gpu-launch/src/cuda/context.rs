@@ -8,7 +8,8 @@ use cudarc::driver::sys::{
     self, CUdevice_attribute as Attribute, CUfunction_attribute as FunctionAttribute,
     CUjit_option as JitOption, CUresult,
 };
-use kernel_abi::{Binary, DeviceError, Dispatch, Printer};
+use kernel_abi::internal::Dispatch;
+use kernel_abi::{Binary, DeviceError, Printer};
 
 use super::library::{Card, call, check, until_nul};
 use crate::stream::{Api, CodeLimits};

@@ -6,8 +6,6 @@ use std::ptr;
 use cudarc::driver::sys::{self, CUdevice_attribute, CUresult};
 use kernel_abi::DeviceError;
 
-use crate::DriverError;
-
 /// Every function that is called. cudarc would panic on the first use of one that is missing.
 const FUNCTIONS: &[&str] = &[
     "cuCtxPopCurrent_v2",
@@ -57,8 +55,8 @@ impl Card {
     pub(super) fn find(number: usize) -> Result<Self, DeviceError> {
         // SAFETY: loading the driver runs its initialisers, which ask nothing of the caller.
         if !unsafe { sys::is_culib_present() } {
-            let reason = "libcuda was not found; it comes with NVIDIA's driver. Without a GPU, \
-                          the device `sim:ptx` interprets the same code";
+            let reason = "libcuda was not found; install NVIDIA's driver. Without a GPU, the \
+                          device `sim:ptx` interprets the same code";
             return Err(unavailable(reason.to_owned()));
         }
         // SAFETY: the library is there, and the symbols are only looked up.
@@ -123,7 +121,7 @@ pub(super) fn check(call: &'static str, status: CUresult, log: &str) -> Result<(
     let name = name.unwrap_or_else(|| format!("status {}", status as u32));
     let meaning = meaning.unwrap_or_else(|| "unknown error".to_owned());
     let reason = format!("{meaning} ({name}){}\n{log}", advice(status)).trim_end().to_owned();
-    Err(DriverError::Call { call: call.trim_end_matches("_v2"), reason }.into())
+    Err(DeviceError::Driver { call: call.trim_end_matches("_v2"), reason })
 }
 
 fn advice(status: CUresult) -> &'static str {
@@ -146,7 +144,7 @@ fn advice(status: CUresult) -> &'static str {
 }
 
 pub(super) fn unavailable(reason: String) -> DeviceError {
-    DriverError::Unavailable { driver: "CUDA", reason }.into()
+    DeviceError::Unavailable { driver: "CUDA", reason }
 }
 
 /// The text that the driver has left in a buffer.

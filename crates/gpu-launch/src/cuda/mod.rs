@@ -8,22 +8,21 @@
 mod context;
 mod library;
 
-use std::fmt;
 use std::sync::Arc;
 
 use cudarc::driver::sys::CUdevice_attribute as Attribute;
-use kernel_abi::{Binary, DeviceError, DeviceInfo, Printer, RawBuffer};
+use kernel_abi::{DeviceError, DeviceInfo, Printer, RawBuffer};
 
 use self::context::Context;
 use self::library::{Card, unavailable};
-use crate::driver::{Driver, Loaded};
+use crate::driver::device_name;
 use crate::stream;
 
 /// An NVIDIA GPU of compute capability 6.0 or later.
 ///
 /// ```no_run
 /// let gpu = gpu_launch::Gpu::new(gpu_launch::cuda::Cuda::open(0)?);
-/// assert_eq!(gpu.target().0, "ptx");
+/// assert_eq!(gpu.target(), "ptx");
 /// # Ok::<(), gpu_launch::abi::DeviceError>(())
 /// ```
 pub struct Cuda {
@@ -51,7 +50,7 @@ impl Cuda {
         }
         let context = Arc::new(Context::new(card, log)?);
 
-        let name = if number == 0 { "cuda".to_owned() } else { format!("cuda:{number}") };
+        let name = device_name("cuda", number);
         let mut info = DeviceInfo::new(name, description);
         info.features.host_memory = false;
         let limits = &mut info.limits;
@@ -77,7 +76,7 @@ impl Cuda {
     }
 
     /// Makes a buffer of memory that other CUDA code has allocated, without a copy.
-    /// [`Driver::address`] goes the other way.
+    /// [`Gpu::address`](crate::Gpu::address) goes the other way.
     ///
     /// `owner` is dropped once the buffer's last handle is gone and its launches have ended. Pass
     /// `()` to free the memory yourself after that.
@@ -104,43 +103,16 @@ impl Cuda {
         // SAFETY: the caller vouches for the memory.
         unsafe { stream::adopt(&self.context, address, bytes, Box::new(owner)) }
     }
-}
 
-impl Driver for Cuda {
-    fn info(&self) -> &DeviceInfo {
-        &self.info
-    }
-
-    fn target(&self) -> (&'static str, String) {
+    fn arch(&self) -> String {
         // The driver compiles PTX for the very chip, so its generation is all that must be named.
         let generation = match self.capability {
             (7, 5..) => 75,
             (11, _) => 100,
             (major, _) => 10 * major.min(12),
         };
-        ("ptx", format!("sm_{generation}"))
-    }
-
-    fn allocate(&self, bytes: u64) -> Result<RawBuffer, DeviceError> {
-        stream::allocate(&self.context, bytes)
-    }
-
-    fn owns(&self, buffer: &RawBuffer) -> bool {
-        self.address(buffer).is_some()
-    }
-
-    fn address(&self, buffer: &RawBuffer) -> Option<u64> {
-        stream::address(&*self.context, buffer)
-    }
-
-    unsafe fn load(&self, binary: &Binary) -> Result<Box<dyn Loaded>, DeviceError> {
-        // SAFETY: the caller vouches for the code.
-        unsafe { stream::load(&self.context, binary) }
+        format!("sm_{generation}")
     }
 }
 
-impl fmt::Debug for Cuda {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Cuda({})", self.info.description)
-    }
-}
+stream::driver!(Cuda, context, "ptx");

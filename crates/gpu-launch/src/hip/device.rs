@@ -5,10 +5,10 @@ use std::ptr;
 use std::time::Duration;
 
 use kernel_abi::amdgpu::Layout;
-use kernel_abi::{Binary, DeviceError, Dispatch};
+use kernel_abi::internal::Dispatch;
+use kernel_abi::{Binary, DeviceError};
 
 use super::library::{Library, OUT_OF_MEMORY, Raw, call, unavailable};
-use crate::DriverError;
 use crate::stream::{Api, CodeLimits};
 
 /// The null stream, which the synchronous copies use as well.
@@ -170,7 +170,7 @@ impl Api for Card {
         let built_for = description.arch.split(':').next().unwrap_or_default();
         if built_for != self.chip {
             let why = format!("the code is for {built_for}, but the device is {}", self.chip);
-            return Err(DriverError::Unsupported(why).into());
+            return Err(DeviceError::Unsupported(why));
         }
         let local_bytes = self.attribute(Attribute::MaxSharedMemoryPerBlock)?;
         let limits = CodeLimits {

@@ -4,8 +4,6 @@ use std::ffi::{CStr, OsStr, c_char, c_int, c_uint, c_void};
 
 use kernel_abi::DeviceError;
 
-use crate::DriverError;
-
 /// A module, a function, an event, a stream or device memory.
 pub(super) type Raw = *mut c_void;
 
@@ -87,7 +85,7 @@ impl Library {
         let loaded = names.iter().find_map(|&name| unsafe { libloading::Library::new(name) }.ok());
         let loaded = loaded.ok_or_else(|| {
             let name = names.last().copied().unwrap_or_default().display();
-            unavailable(format!("{name} cannot be loaded; it comes with ROCm"))
+            unavailable(format!("{name} cannot be loaded; install ROCm's HIP runtime"))
         })?;
         // The runtime starts threads, so it must never be unloaded.
         // SAFETY: the caller vouches for the library.
@@ -112,10 +110,10 @@ impl Library {
             }
             _ => "",
         };
-        Err(DriverError::Call { call, reason: format!("{name}{advice}") }.into())
+        Err(DeviceError::Driver { call, reason: format!("{name}{advice}") })
     }
 }
 
 pub(super) fn unavailable(reason: String) -> DeviceError {
-    DriverError::Unavailable { driver: "HIP", reason }.into()
+    DeviceError::Unavailable { driver: "HIP", reason }
 }

@@ -7,16 +7,16 @@
 mod device;
 mod library;
 
+use std::env;
 use std::ffi::OsStr;
 use std::path::Path;
 use std::sync::Arc;
-use std::{env, fmt};
 
-use kernel_abi::{Binary, DeviceError, DeviceInfo, RawBuffer};
+use kernel_abi::{DeviceError, DeviceInfo, RawBuffer};
 
 use self::device::{Attribute, Card};
 use self::library::{Library, unavailable};
-use crate::driver::{Driver, Loaded};
+use crate::driver::device_name;
 use crate::stream;
 
 const LIBRARIES: [&str; 5] = [
@@ -34,7 +34,7 @@ const DEVICE_FILES: [&str; 2] = ["/dev/kfd", "/dev/dxg"];
 ///
 /// ```no_run
 /// let gpu = gpu_launch::Gpu::new(gpu_launch::hip::Hip::open(0)?);
-/// assert_eq!(gpu.target().0, "amdgpu");
+/// assert_eq!(gpu.target(), "amdgpu");
 /// # Ok::<(), gpu_launch::abi::DeviceError>(())
 /// ```
 pub struct Hip {
@@ -49,8 +49,8 @@ impl Hip {
         let named = env::var_os("KERNELSMITH_HIP_LIBRARY").filter(|name| !name.is_empty());
         // The runtime brings an LLVM of its own, which is a lot to load in vain.
         if named.is_none() && !DEVICE_FILES.iter().any(|file| Path::new(file).exists()) {
-            let reason = "there is no /dev/kfd, so no AMD GPU with its driver. Without one, the \
-                          device `sim:amdgpu` interprets the same code";
+            let reason = "there is no /dev/kfd, so no AMD GPU with its driver; install ROCm. Without \
+                          a GPU, the device `sim:amdgpu` interprets the same code";
             return Err(unavailable(reason.to_owned()));
         }
         let names = named.as_deref().map_or(LIBRARIES.map(OsStr::new).into(), |name| vec![name]);
@@ -70,7 +70,7 @@ impl Hip {
 
     fn new(library: Library, number: usize) -> Result<Self, DeviceError> {
         let card = Card::new(library, number)?;
-        let name = if number == 0 { "hip".to_owned() } else { format!("hip:{number}") };
+        let name = device_name("hip", number);
         let mut info = DeviceInfo::new(name, format!("{} ({})", card.product, card.chip));
         info.features.host_memory = false;
         let limits = &mut info.limits;
@@ -86,7 +86,7 @@ impl Hip {
     }
 
     /// Makes a buffer of memory that other HIP code has allocated, without a copy.
-    /// [`Driver::address`] goes the other way.
+    /// [`Gpu::address`](crate::Gpu::address) goes the other way.
     ///
     /// `owner` is dropped once the buffer's last handle is gone and its launches have ended. Pass
     /// `()` to free the memory yourself after that.
@@ -104,37 +104,10 @@ impl Hip {
         // SAFETY: the caller vouches for the memory.
         unsafe { stream::adopt(&self.card, address, bytes, Box::new(owner)) }
     }
-}
 
-impl Driver for Hip {
-    fn info(&self) -> &DeviceInfo {
-        &self.info
-    }
-
-    fn target(&self) -> (&'static str, String) {
-        ("amdgpu", self.card.chip.clone())
-    }
-
-    fn allocate(&self, bytes: u64) -> Result<RawBuffer, DeviceError> {
-        stream::allocate(&self.card, bytes)
-    }
-
-    fn owns(&self, buffer: &RawBuffer) -> bool {
-        self.address(buffer).is_some()
-    }
-
-    fn address(&self, buffer: &RawBuffer) -> Option<u64> {
-        stream::address(&*self.card, buffer)
-    }
-
-    unsafe fn load(&self, binary: &Binary) -> Result<Box<dyn Loaded>, DeviceError> {
-        // SAFETY: the two contracts are the same.
-        unsafe { stream::load(&self.card, binary) }
+    fn arch(&self) -> String {
+        self.card.chip.clone()
     }
 }
 
-impl fmt::Debug for Hip {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Hip({})", self.info.description)
-    }
-}
+stream::driver!(Hip, card, "amdgpu");

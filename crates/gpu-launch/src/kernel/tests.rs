@@ -1,8 +1,9 @@
 //! The shared part of a launch, over a driver whose one kernel is written in Rust.
 
+use kernel_abi::internal::HostMemory;
 use kernel_abi::{
-    AddressSpace, Binary, Buffer, DataType, DeviceInfo, FaultKind, FaultSite, HostMemory, Param,
-    ParamKind, ScalarType, Signature, args,
+    AddressSpace, Binary, Buffer, DataType, DeviceInfo, FaultKind, FaultSite, Param, ParamKind,
+    ScalarType, Signature, args,
 };
 
 use super::*;
@@ -16,8 +17,12 @@ impl Driver for InProcess {
         &self.0
     }
 
-    fn target(&self) -> (&'static str, String) {
-        ("rust", String::new())
+    fn target(&self) -> &'static str {
+        "rust"
+    }
+
+    fn arch(&self) -> String {
+        String::new()
     }
 
     fn allocate(&self, bytes: u64) -> Result<RawBuffer, DeviceError> {
@@ -64,13 +69,13 @@ fn load(target: &str, checked: bool) -> Result<GpuKernel, DeviceError> {
     description.hidden.fault_sites.push(FaultSite::new(FaultKind::WriteOutOfBounds, None));
     let gpu = Gpu::new(InProcess(DeviceInfo::new("fake", "")));
     // SAFETY: the driver ignores the code.
-    unsafe { gpu.load(&Binary { code: Vec::new(), description }) }
+    unsafe { gpu.load(&Binary::new(Vec::new(), description)) }
 }
 
 #[test]
 fn slices_come_back_and_a_fault_belongs_to_its_own_launch() {
     let kernel = load("rust", true).unwrap();
-    let run = |items: usize, args: &mut [Arg<'_>]| kernel.launch(&items.into(), args)?.wait();
+    let run = |items: usize, args: &mut [Arg<'_>]| kernel.launch(items, args)?.wait();
     let (mut lent, buffer) = ([0u8; 3], Buffer::<u8>::zeroed(&kernel.gpu, 4).unwrap());
     run(2, args![&mut lent]).unwrap();
     assert_eq!(lent, [1, 1, 0]);
@@ -82,7 +87,7 @@ fn slices_come_back_and_a_fault_belongs_to_its_own_launch() {
 
 #[test]
 fn unchecked_code_and_code_for_another_target_are_refused() {
-    let refused = load("rust", false).unwrap().launch(&1.into(), args![Arg::Null]);
+    let refused = load("rust", false).unwrap().launch(1, args![Arg::Null]);
     assert!(matches!(refused, Err(DeviceError::Unchecked { .. })));
     assert!(load("ptx", true).unwrap_err().to_string().contains("`rust`, not `ptx`"));
 }

@@ -14,7 +14,6 @@ use kernel_abi::{Binary, DeviceError, Event, Piece, RawBuffer};
 
 use super::queue::{Handle, Queue, SharedMemory};
 use super::{failed, number, status_text, text};
-use crate::DriverError;
 use crate::driver::{Launch, Loaded, RawArg};
 
 /// Keeps every id of a dispatch within 31 bits, which is all that some devices count in.
@@ -51,7 +50,7 @@ impl OpenClKernel {
             unsafe { program::create_program_with_binary(context, &[device], &[&binary.code]) }
                 .map_err(|status| {
                     let (arch, status) = (&description.arch, status_text(status));
-                    DriverError::Unsupported(format!(
+                    DeviceError::Unsupported(format!(
                         "the device does not take native code for {arch}: {status}"
                     ))
                 })?
@@ -69,7 +68,7 @@ impl OpenClKernel {
                     program::CL_PROGRAM_BUILD_LOG,
                 );
                 let reason = format!("{}\n{}", status_text(status), text(&log.unwrap_or_default()));
-                DriverError::Call { call: "clBuildProgram", reason }
+                DeviceError::Driver { call: "clBuildProgram", reason }
             },
         )?;
         let kernel = kernel::create_kernel(program.raw, &c_string(&description.entry)?);
@@ -216,7 +215,7 @@ unsafe fn set_arg(
         },
         RawArg::Image { .. } | RawArg::Sampler(_) => {
             let why = "the OpenCL driver takes only code that samples images in software";
-            return Err(DriverError::Unsupported(why.to_owned()).into());
+            return Err(DeviceError::Unsupported(why.to_owned()));
         }
     };
     outcome.map_err(failed("clSetKernelArg"))

@@ -16,14 +16,13 @@ use std::sync::Arc;
 use kernel_abi::{Binary, DeviceError, DeviceInfo, RawBuffer};
 
 use self::queue::{Queue, SharedMemory};
-use crate::DriverError;
-use crate::driver::{Driver, Loaded};
+use crate::driver::{Driver, Loaded, device_name};
 
 /// An OpenCL device that takes SPIR-V.
 ///
 /// ```no_run
 /// let gpu = gpu_launch::Gpu::new(gpu_launch::opencl::OpenCl::open(0)?);
-/// assert_eq!(gpu.target().0, "intel");
+/// assert_eq!(gpu.target(), "intel");
 /// # Ok::<(), gpu_launch::abi::DeviceError>(())
 /// ```
 pub struct OpenCl {
@@ -42,7 +41,7 @@ impl OpenCl {
                 "there is no device {number}; this machine has {count}"
             )));
         };
-        let name = if number == 0 { "opencl".to_owned() } else { format!("opencl:{number}") };
+        let name = device_name("opencl", number);
         let (info, arch) = device.describe(name);
         let queue = Arc::new(Queue::new(*device, info.limits.max_local_bytes)?);
         Ok(Self { info, arch, queue })
@@ -54,8 +53,12 @@ impl Driver for OpenCl {
         &self.info
     }
 
-    fn target(&self) -> (&'static str, String) {
-        ("intel", self.arch.clone())
+    fn target(&self) -> &'static str {
+        "intel"
+    }
+
+    fn arch(&self) -> String {
+        self.arch.clone()
     }
 
     fn allocate(&self, bytes: u64) -> Result<RawBuffer, DeviceError> {
@@ -83,12 +86,12 @@ impl fmt::Debug for OpenCl {
 }
 
 fn unavailable(reason: String) -> DeviceError {
-    DriverError::Unavailable { driver: "OpenCL", reason }.into()
+    DeviceError::Unavailable { driver: "OpenCL", reason }
 }
 
 /// Makes the status of the function `call` an error.
 fn failed(call: &'static str) -> impl Fn(i32) -> DeviceError {
-    move |status| DriverError::Call { call, reason: status_text(status) }.into()
+    move |status| DeviceError::Driver { call, reason: status_text(status) }
 }
 
 fn status_text(status: i32) -> String {

@@ -6,11 +6,11 @@ use std::{fmt, ptr};
 
 use cl3::command_queue::{self, CL_QUEUE_PROFILING_ENABLE, CL_QUEUE_PROPERTIES};
 use cl3::{context, event, memory};
-use kernel_abi::{DeviceError, Memory};
+use kernel_abi::DeviceError;
+use kernel_abi::internal::{Memory, check_copy};
 
 use super::failed;
 use super::physical::Physical;
-use crate::driver::check_copy;
 
 const ALIGN: u64 = 128;
 

@@ -149,6 +149,7 @@ impl<'a> Bindings<'a> {
                 return Ok(resource);
             }
             &Content::Param(param) => (param, launch.args.get(param as usize)),
+            other => unreachable!("{other:?} is new in kernel-abi, and has no case here"),
         };
         let is_buffer =
             matches!(descriptor, Descriptor::StorageBuffer { .. } | Descriptor::UniformBuffer);
@@ -284,6 +285,7 @@ fn type_of(binding: &Binding) -> vk::DescriptorType {
         Descriptor::SampledImage(..) => vk::DescriptorType::SAMPLED_IMAGE,
         Descriptor::StorageImage(..) => vk::DescriptorType::STORAGE_IMAGE,
         Descriptor::Sampler { .. } => vk::DescriptorType::SAMPLER,
+        other => unreachable!("{other:?} is new in kernel-abi, and has no case here"),
     }
 }
 

@@ -8,7 +8,6 @@ use ash::{Entry, Instance, vk};
 use kernel_abi::DeviceError;
 
 use super::unavailable;
-use crate::DriverError;
 
 const VALIDATION_LAYER: &CStr = c"VK_LAYER_KHRONOS_validation";
 /// The latest version whose features are used.
@@ -34,7 +33,7 @@ pub(super) fn check_validation() -> Result<(), DeviceError> {
     if complaints.is_empty() {
         return Ok(());
     }
-    Err(DriverError::Call { call: "Vulkan's validation", reason: complaints.join("\n") }.into())
+    Err(DeviceError::Driver { call: "Vulkan's validation", reason: complaints.join("\n") })
 }
 
 fn create() -> Result<(Entry, Instance), String> {

@@ -7,8 +7,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use ash::vk;
+use kernel_abi::internal::Memory;
 use kernel_abi::vulkan::{Content, Reflection, SpecValue};
-use kernel_abi::{Binary, DeviceError, Event, Memory, Piece};
+use kernel_abi::{Binary, DeviceError, Event, Piece};
 
 use super::bindings::{self, Bindings};
 use super::memory::VulkanMemory;
@@ -122,6 +123,7 @@ impl VulkanKernel {
                 local_bytes += length * u64::from(element_bytes);
                 length as u32
             }
+            other => unreachable!("{other:?} is new in kernel-abi, and has no case here"),
         };
         let constants = &self.reflection.spec_constants;
         let values: Vec<u32> = constants.iter().map(|constant| value_of(constant.value)).collect();

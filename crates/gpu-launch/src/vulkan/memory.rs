@@ -6,11 +6,11 @@ use std::sync::Arc;
 use ash::vk;
 use gpu_allocator::vulkan::{Allocation, AllocationCreateDesc, AllocationScheme};
 use gpu_allocator::{AllocationError, MemoryLocation};
-use kernel_abi::{DeviceError, Memory};
+use kernel_abi::DeviceError;
+use kernel_abi::internal::Memory;
 
 use super::queue::{Context, InUse, Owned, Queue, Submission};
 use super::{failed, unsupported};
-use crate::DriverError;
 
 /// Kernels use storage buffers in whole words of this size, so every buffer has room to spare.
 pub(super) const WORD: u64 = 8;
@@ -59,7 +59,7 @@ impl Memory for VulkanMemory {
     }
 
     fn read(&self, offset: u64, bytes: &mut [u8]) -> Result<(), DeviceError> {
-        crate::driver::check_copy(offset, bytes, self.size)?;
+        kernel_abi::internal::check_copy(offset, bytes, self.size)?;
         for (at, piece) in (offset..).step_by(STAGING_BYTES).zip(bytes.chunks_mut(STAGING_BYTES)) {
             let staging =
                 Buffer::new(&self.queue.context, piece.len() as u64, MemoryLocation::GpuToCpu);
@@ -71,7 +71,7 @@ impl Memory for VulkanMemory {
     }
 
     fn write(&self, offset: u64, bytes: &[u8]) -> Result<(), DeviceError> {
-        crate::driver::check_copy(offset, bytes, self.size)?;
+        kernel_abi::internal::check_copy(offset, bytes, self.size)?;
         let mut previous: Option<Arc<Submission>> = None;
         for (at, piece) in (offset..).step_by(STAGING_BYTES).zip(bytes.chunks(STAGING_BYTES)) {
             let staging = Arc::new(Buffer::holding(&self.queue.context, piece)?);
@@ -164,7 +164,7 @@ impl Backing {
             AllocationCreateDesc { name: "", requirements, location, linear, allocation_scheme };
         let allocation = context.allocator().allocate(&wanted).map_err(|error| match error {
             AllocationError::OutOfMemory => DeviceError::OutOfMemory { bytes: requirements.size },
-            _ => DriverError::Call { call: "vkAllocateMemory", reason: error.to_string() }.into(),
+            _ => DeviceError::Driver { call: "vkAllocateMemory", reason: error.to_string() },
         })?;
         Ok(Self { allocation, context: Arc::clone(context) })
     }

@@ -26,14 +26,13 @@ use kernel_abi::{Binary, DeviceError, DeviceInfo, RawBuffer};
 
 use self::memory::VulkanMemory;
 use self::queue::Queue;
-use crate::DriverError;
-use crate::driver::{Driver, Loaded};
+use crate::driver::{Driver, Loaded, device_name};
 
 /// A Vulkan device.
 ///
 /// ```
 /// let gpu = gpu_launch::Gpu::new(gpu_launch::vulkan::Vulkan::open(0)?);
-/// assert_eq!(gpu.target().0, "vulkan");
+/// assert_eq!(gpu.target(), "vulkan");
 /// # Ok::<(), gpu_launch::abi::DeviceError>(())
 /// ```
 pub struct Vulkan {
@@ -54,7 +53,7 @@ impl Vulkan {
             }));
         }
         let physical = devices.swap_remove(number);
-        let name = if number == 0 { "vulkan".to_owned() } else { format!("vulkan:{number}") };
+        let name = device_name("vulkan", number);
         let (info, features) = (physical.info(name), physical.features.clone());
         Ok(Self { info, features, queue: Arc::new(Queue::new(physical)?) })
     }
@@ -62,13 +61,6 @@ impl Vulkan {
     /// The device, as the compiler needs to know it.
     pub fn features(&self) -> &Features {
         &self.features
-    }
-
-    /// Has kernels sample images in software, which takes every format and gives the same results
-    /// as other devices. The device's own samplers may filter with as few as 8 bits.
-    pub fn with_software_images(mut self) -> Self {
-        (self.features.images, self.features.read_write_images) = (false, false);
-        self
     }
 
     /// Has kernels compiled as for a lesser device, to try them as they would run there. Launching
@@ -83,8 +75,12 @@ impl Driver for Vulkan {
         &self.info
     }
 
-    fn target(&self) -> (&'static str, String) {
-        ("vulkan", serde_json::to_string(&self.features).expect("every key is a string"))
+    fn target(&self) -> &'static str {
+        "vulkan"
+    }
+
+    fn arch(&self) -> String {
+        serde_json::to_string(&self.features).expect("every key is a string")
     }
 
     fn allocate(&self, bytes: u64) -> Result<RawBuffer, DeviceError> {
@@ -116,14 +112,14 @@ impl fmt::Debug for Vulkan {
 }
 
 fn unavailable(reason: String) -> DeviceError {
-    DriverError::Unavailable { driver: "Vulkan", reason }.into()
+    DeviceError::Unavailable { driver: "Vulkan", reason }
 }
 
 fn unsupported(what: String) -> DeviceError {
-    DriverError::Unsupported(what).into()
+    DeviceError::Unsupported(what)
 }
 
 /// Makes the status of the function `call` an error.
 fn failed(call: &'static str) -> impl Fn(vk::Result) -> DeviceError {
-    move |status| DriverError::Call { call, reason: format!("{status} ({status:?})") }.into()
+    move |status| DeviceError::Driver { call, reason: format!("{status} ({status:?})") }
 }

@@ -19,9 +19,9 @@ pub(super) fn check(
     };
     for capability in code::capabilities(words) {
         let (is_there, what) = match capability {
-            10 => (device.float64, "shaderFloat64"),
-            11 => (device.int64, "shaderInt64"),
-            12 => (device.int64_atomics, "64-bit atomics"),
+            10 => (device.f64, "shaderFloat64"),
+            11 => (device.i64, "shaderInt64"),
+            12 => (device.i64_atomics, "64-bit atomics"),
             55 => (device.read_write_images, "shaderStorageImageReadWithoutFormat"),
             56 => (device.images, "shaderStorageImageWriteWithoutFormat"),
             4433 | 4448 => (device.narrow_storage, "8- and 16-bit storage"),

@@ -88,12 +88,12 @@ impl Physical {
         let driver = later.driver_info_as_c_str().unwrap_or_default().to_string_lossy();
 
         let mut features = Features::default();
-        features.int64 = core.shader_int64 != 0;
-        features.float64 = core.shader_float64 != 0;
-        features.int64_atomics = features.int64
+        features.i64 = core.shader_int64 != 0;
+        features.f64 = core.shader_float64 != 0;
+        features.i64_atomics = features.i64
             && later_features.shader_buffer_int64_atomics != 0
             && later_features.shader_shared_int64_atomics != 0;
-        let has_doubles = features.float64;
+        let has_doubles = features.f64;
         let both = |single, double| single != 0 && (!has_doubles || double != 0);
         features.float_controls = both(
             later.shader_signed_zero_inf_nan_preserve_float32,
@@ -149,7 +149,7 @@ impl Physical {
             self.max_allocation_bytes.saturating_sub(super::memory::WORD);
         info.limits.sub_group_sizes = vec![features.sub_group_size];
         info.limits.default_sub_group_size = features.sub_group_size;
-        info.features.f64 = features.float64;
+        info.features.f64 = features.f64;
         info.features.host_memory = false;
         info
     }
@@ -159,13 +159,13 @@ impl Physical {
         let queue = vk::DeviceQueueCreateInfo::default().queue_family_index(self.queue_family);
         let queues = [queue.queue_priorities(&[1.0])];
         let core = vk::PhysicalDeviceFeatures::default()
-            .shader_int64(features.int64)
-            .shader_float64(features.float64)
+            .shader_int64(features.i64)
+            .shader_float64(features.f64)
             .shader_storage_image_write_without_format(features.images)
             .shader_storage_image_read_without_format(features.read_write_images);
         let mut later = vk::PhysicalDeviceVulkan12Features::default()
-            .shader_buffer_int64_atomics(features.int64_atomics)
-            .shader_shared_int64_atomics(features.int64_atomics)
+            .shader_buffer_int64_atomics(features.i64_atomics)
+            .shader_shared_int64_atomics(features.i64_atomics)
             .storage_buffer8_bit_access(features.narrow_storage);
         let mut shorts = vk::PhysicalDevice16BitStorageFeatures::default()
             .storage_buffer16_bit_access(features.narrow_storage);
@@ -176,7 +176,7 @@ impl Physical {
         let mut info =
             vk::DeviceCreateInfo::default().queue_create_infos(&queues).enabled_features(&core);
         let mut extensions = Vec::new();
-        if features.int64_atomics || features.narrow_storage {
+        if features.i64_atomics || features.narrow_storage {
             info = info.push_next(&mut later).push_next(&mut shorts);
         }
         if features.float_atomics {

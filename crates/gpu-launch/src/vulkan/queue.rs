@@ -16,7 +16,6 @@ use kernel_abi::DeviceError;
 use super::failed;
 use super::instance::check_validation;
 use super::physical::Physical;
-use crate::DriverError;
 
 /// A caller that never waits is held back after this many submissions.
 const MAX_IN_FLIGHT: usize = 256;
@@ -97,7 +96,7 @@ impl Queue {
         let allocator = allocator.map_err(|error| {
             // SAFETY: nothing has been made with the device.
             unsafe { device.destroy_device(None) };
-            DriverError::Call { call: "vkCreateDevice", reason: error.to_string() }
+            DeviceError::Driver { call: "vkCreateDevice", reason: error.to_string() }
         })?;
         // SAFETY: the device was made with this one queue.
         let handle = unsafe { device.get_device_queue(physical.queue_family, 0) };

@@ -11,7 +11,6 @@ use gpu_launch::abi::{
     LaunchDescription, NdRange, Param, ParamKind, Printer, RangeValue, ScalarType, Signature, args,
 };
 use gpu_launch::cuda::Cuda;
-use gpu_launch::driver::Driver;
 use gpu_launch::{Gpu, GpuKernel};
 
 fn with_driver(flags: &[&str], test: impl FnOnce()) {
@@ -37,7 +36,7 @@ fn load_text(gpu: &Gpu, text: &str) -> Result<GpuKernel, DeviceError> {
     description.hidden.range = vec![RangeValue::FirstId(Axis::Y)];
     description.checked = true;
     // SAFETY: the double checks every access.
-    unsafe { gpu.load(&Binary { code: text.into(), description }) }
+    unsafe { gpu.load(&Binary::new(text.into(), description)) }
 }
 
 fn load(gpu: &Gpu) -> GpuKernel {
@@ -49,7 +48,7 @@ fn add(
     range: impl Into<NdRange>,
     out: &Buffer<u32>,
 ) -> Result<Event, DeviceError> {
-    kernel.launch(&range.into(), args![out, 1u32, Arg::Local(128), Arg::Local(4)])
+    kernel.launch(range, args![out, 1u32, Arg::Local(128), Arg::Local(4)])
 }
 
 /// What [`add`] adds.
@@ -58,7 +57,7 @@ const SUM: u32 = 129;
 #[test]
 fn a_machine_has_a_cuda_device_or_is_told_why_not() {
     match Gpu::open("cuda") {
-        Ok(gpu) => assert_eq!(gpu.target().0, "ptx"),
+        Ok(gpu) => assert_eq!(gpu.target(), "ptx"),
         Err(error) => {
             assert!(error.to_string().starts_with("cannot open a CUDA device"), "{error}")
         }
@@ -84,7 +83,7 @@ fn a_driver_that_lacks_a_function_is_an_error() {
 #[test]
 fn devices_tell_their_limits_and_the_architecture_to_compile_for() {
     with_driver(&[], || {
-        let archs = [0, 1, 2, 3, 4].map(|number| Cuda::open(number).unwrap().target().1);
+        let archs = [0, 1, 2, 3, 4].map(|number| Gpu::new(Cuda::open(number).unwrap()).arch());
         assert_eq!(archs, ["sm_90", "sm_80", "sm_75", "sm_100", "sm_120"]);
         assert!(Cuda::open(5).unwrap_err().to_string().contains("(sm_52) is older than sm_60"));
         assert!(Cuda::open(6).unwrap_err().to_string().contains("this machine has 6"));
@@ -110,7 +109,7 @@ fn buffers_stay_on_the_device_and_events_tell_the_time() {
 
         let mut lent = [7u32; 2];
         let args = args![&mut lent[..], 1u32, Arg::Local(130), Arg::Local(4)];
-        kernel.launch(&2.into(), args).unwrap().wait().unwrap();
+        kernel.launch(2, args).unwrap().wait().unwrap();
         assert_eq!(lent, [7 + 1 + 256; 2]);
 
         assert!(Buffer::<u8>::from_slice(&gpu, &[]).unwrap().to_vec().unwrap().is_empty());
@@ -140,7 +139,7 @@ fn a_launch_is_held_to_the_kernels_own_limits() {
         // The kernel's own variables take 1 KiB, and more than 48 in all must be asked for.
         let with_local = |bytes: u64| {
             let args = args![&out, 1u32, Arg::Local(128), Arg::Local(bytes - 128)];
-            kernel.launch(&1.into(), args).and_then(Event::wait)
+            kernel.launch(1, args).and_then(Event::wait)
         };
         [47 << 10, (47 << 10) + 1, 98 << 10].into_iter().for_each(|it| _ = with_local(it).unwrap());
         assert!(matches!(with_local((98 << 10) + 1), Err(DeviceError::Limit { .. })));
@@ -185,7 +184,7 @@ fn a_foreign_pointer_is_used_in_place_and_is_left_to_its_owner() {
         let gpu = Gpu::open("cuda").unwrap();
         let cuda = gpu.driver::<Cuda>().unwrap();
         let theirs = Arc::new(Buffer::from_slice(&gpu, &[1u32, 2, 3]).unwrap());
-        let address = cuda.address(theirs.as_raw()).unwrap();
+        let address = gpu.address(theirs.as_raw()).unwrap();
         // SAFETY: the owner holds 12 bytes at the address.
         let ours = unsafe { cuda.adopt(address + 4, 8, Arc::clone(&theirs)) }.typed();
         let event = add(&load(&gpu), 2, &ours).unwrap();

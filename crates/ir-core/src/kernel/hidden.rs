@@ -5,9 +5,8 @@
 //! `(fixed, per group, per work-item)`, and the launch gets their sum. The kernel's attribute
 //! `ks.scratch_counts` lists further bytes for each work-item, as [`Count`]s with commas between.
 
-use kernel_abi::{
-    Count, CountInput, CountOp, Extent, FaultKind, FaultObject, FaultSite, ScratchSize, Slot,
-};
+use kernel_abi::internal::{Count, CountInput, CountOp, Extent, FaultObject};
+use kernel_abi::{FaultKind, FaultSite, ScratchSize, Slot};
 
 use super::WorkItem;
 use crate::{Axis, Builder, Error, Function, Metadata, Module, Op, Result, SourceLoc, Value};

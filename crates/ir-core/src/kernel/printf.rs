@@ -1,6 +1,6 @@
 //! What `ks.printf` may be given.
 
-use kernel_abi::printf::{self, ArgKind, ArgType};
+use kernel_abi::internal::printf::{self, ArgKind, ArgType};
 
 use crate::{AddressSpace, Global, Inst, Type, TypeKind, Value};
 

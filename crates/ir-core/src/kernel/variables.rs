@@ -4,7 +4,8 @@
 //! one whose value points into the block, and all of them if a variable can hold a pointer, since
 //! one kernel may store a constant's address there for another to follow.
 
-use kernel_abi::{ProgramVariables, Variable, VariablePointer};
+use kernel_abi::ProgramVariables;
+use kernel_abi::internal::{Variable, VariablePointer};
 use rustc_hash::FxHashMap;
 
 use crate::{

@@ -9,7 +9,8 @@
 
 use std::collections::BTreeMap;
 
-use kernel_abi::{ScalarType, Tile};
+use kernel_abi::ScalarType;
+use kernel_abi::internal::Tile;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::inline_all;

@@ -100,6 +100,7 @@ fn append_params<'m>(module: &'m Module, slots: &[Slot]) -> Result<Vec<Value<'m>
             Slot::Scratch => "ks.scratch".to_owned(),
             Slot::PrintfBuffer => "ks.printf".to_owned(),
             Slot::Variables => "ks.variables".to_owned(),
+            other => unreachable!("{other:?} is new in kernel-abi, and has no case here"),
         };
         kernel.param(index).set_name(&name);
         let attributes = kernel.attributes().of_param(index);

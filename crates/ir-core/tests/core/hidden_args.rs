@@ -1,6 +1,7 @@
 //! Hidden arguments, from operations to slots and from a fault record to an error.
 
-use ir_core::abi::{Extent, FaultKind, FaultObject, FaultSite, ScratchSize, Slot};
+use ir_core::abi::internal::{Extent, FaultObject};
+use ir_core::abi::{FaultKind, FaultSite, ScratchSize, Slot};
 use ir_core::internal::lower_hidden_args;
 use ir_core::{Builder, Module, SourceLoc};
 

@@ -4,7 +4,7 @@ use ir_core::{
     AddressSpace, BinaryOp, CastOp, Global, InstKind, Module, Result, Type, TypeKind, Value,
     ValueKind,
 };
-use kernel_abi::Variable;
+use kernel_abi::internal::Variable;
 use num_bigint::BigInt;
 
 use super::{Decoder, shape};

@@ -1,7 +1,8 @@
 //! Between a launch's arguments and the machine's own memory.
 
 use ir_core::AddressSpace;
-use kernel_abi::{DeviceError, Geometry, HostArg, HostArgs};
+use kernel_abi::internal::{HostArg, HostArgs};
+use kernel_abi::{DeviceError, Geometry};
 
 use super::storage::Storage;
 use super::{Clock, Findings, Machine, SavedVariables, WorkGroup};

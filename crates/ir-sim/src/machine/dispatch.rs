@@ -3,7 +3,8 @@
 use std::mem::take;
 
 use ir_core::AddressSpace;
-use kernel_abi::{DeviceError, Dispatch, Geometry, HostArg};
+use kernel_abi::internal::{Dispatch, HostArg};
+use kernel_abi::{DeviceError, Geometry};
 
 use super::Machine;
 use crate::SimKernel;

@@ -2,7 +2,7 @@
 
 use ir_core::AddressSpace;
 use kernel_abi::Printer;
-use kernel_abi::printf::{ArgKind, Argument, Output, Table};
+use kernel_abi::internal::printf::{ArgKind, Argument, Output, Table};
 
 use super::{Call, Machine};
 use crate::FindingKind;

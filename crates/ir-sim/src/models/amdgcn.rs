@@ -23,6 +23,7 @@ pub(super) fn register(models: &mut Models) {
 impl Models {
     /// Confines `llvm.amdgcn.ds.bpermute` to runs of 32 lanes. So it is in AMD's waves of 32, and
     /// in the waves of 64 of RDNA 1 to 3.
+    #[doc(hidden)]
     pub fn confine_amdgcn_permutes(&mut self) {
         self.insert("llvm.amdgcn.ds.bpermute", lockstep(|wave| permute(wave, 32)));
     }

@@ -34,9 +34,8 @@ fn padding_may_be_copied_before_and_after_optimisation() {
         module.run_passes(passes).unwrap();
         let copy = Sim::new().compile(&Kernel::new(module).unwrap(), &CompileOptions::default());
         let (mut structs, mut unions, mut vectors) = ([0_i32; 12], [0_i64; 2], [0_f32; 8]);
-        let outcome = copy
-            .unwrap()
-            .launch(&2.into(), args![&mut structs[..], &mut unions[..], &mut vectors[..]]);
+        let outcome =
+            copy.unwrap().launch(2, args![&mut structs[..], &mut unions[..], &mut vectors[..]]);
         outcome.unwrap_or_else(|error| panic!("after {passes}: {error}")).wait().unwrap();
         assert_eq!((structs[1], structs[4], unions[1] as i8), (1, 0, 4));
         assert_eq!(vectors[4..7], [1.0, 2.0, 2.0]);
@@ -116,6 +115,6 @@ fn what_cannot_be_simulated_is_an_error() {
         refusal("%a = load [1099511627776 x i8], ptr addrspace(3) %p").contains("so many values")
     );
     assert!(refusal("%a = call i64 @llvm.readcyclecounter()").contains("which has no model"));
-    let error = compile("").unwrap().launch(&1.into(), args![Arg::Local(u64::MAX)]).unwrap_err();
+    let error = compile("").unwrap().launch(1, args![Arg::Local(u64::MAX)]).unwrap_err();
     assert!(error.to_string().starts_with("local memory takes"), "{error}");
 }

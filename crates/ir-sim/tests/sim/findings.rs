@@ -217,7 +217,7 @@ fn a_new_lifetime_starts_uninitialised() {
         );
         let kernel = Kernel::new(Module::parse("k.ll", text).unwrap()).unwrap();
         let kernel = Sim::new().compile(&kernel, &CompileOptions::default()).unwrap();
-        let error = kernel.launch(&1.into(), args![&mut [0]]).err()?;
+        let error = kernel.launch(1, args![&mut [0]]).err()?;
         Some(Report::of(&error).unwrap().findings[0].kind)
     };
     for ty in ["i32", "[2 x i32]"] {
@@ -263,7 +263,7 @@ fn arguments_that_overlap_race_and_null_is_named() {
     let shift = sim.compile(&kernel.sole_kernel().unwrap(), &CompileOptions::default()).unwrap();
     let whole = Buffer::<i32>::zeroed(&sim, 8).unwrap();
     let first = |args: &mut [Arg<'_>]| {
-        let error = shift.launch(&4.into(), args).err()?;
+        let error = shift.launch(4, args).err()?;
         Some(Report::of(&error).unwrap().findings[0].message.clone())
     };
     assert_eq!(first(args![&whole, &whole.slice(4..).unwrap()]), None);

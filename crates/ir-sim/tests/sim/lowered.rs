@@ -1,10 +1,12 @@
 //! Modules that a back end has lowered, with their own layouts and intrinsics.
 
 use ir_core::Module;
-use ir_sim::{Allocation, FindingKind, Options, Report, Sim};
+use ir_sim::internal::Allocation;
+use ir_sim::{FindingKind, Options, Report, Sim};
+use kernel_abi::internal::{Dispatch, Memory};
 use kernel_abi::{
-    AddressSpace, CompileOptions, DataType, DeviceError, Dispatch, Executable, Memory, NdRange,
-    Param, ParamKind, ScalarType, Signature, args,
+    AddressSpace, CompileOptions, DataType, DeviceError, Executable, NdRange, Param, ParamKind,
+    ScalarType, Signature, args,
 };
 
 /// Local and private pointers have 32 bits here, so the struct's second field is at byte 4.

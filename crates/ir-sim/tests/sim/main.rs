@@ -47,6 +47,6 @@ fn run_with(options: &Options, declarations: &str, body: &str) -> Result<Vec<i32
 fn run_module(module: Module, bytes: usize) -> Vec<u8> {
     let kernel = Sim::new().compile(&Kernel::new(module).unwrap(), &CompileOptions::default());
     let mut out = vec![0_u8; bytes];
-    kernel.unwrap().launch(&1.into(), args![&mut out]).unwrap().wait().unwrap();
+    kernel.unwrap().launch(1, args![&mut out]).unwrap().wait().unwrap();
     out
 }

@@ -1,6 +1,6 @@
 //! `%f`, `%e`, `%g` and `%a`. Rust's formatting gives the exact decimal digits, rounded to even.
 
-use super::Field;
+use super::formatter::Field;
 use super::spec::Spec;
 
 pub(super) fn field(spec: &Spec<'_>, precision: Option<usize>, value: f64) -> Field {

@@ -11,7 +11,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Argument, format};
+use super::formatter::{Argument, format};
 use crate::Printer;
 
 /// The words at the start of the buffer.
@@ -31,17 +31,22 @@ pub mod header {
 #[non_exhaustive]
 pub struct Table {
     /// The number of words that one launch's records may take.
+    #[doc(hidden)]
     pub capacity: u32,
     /// The kernel's string literals, each followed by a zero byte.
+    #[doc(hidden)]
     pub strings: Vec<u8>,
     /// The types of each call's arguments after the format.
+    #[doc(hidden)]
     pub sites: Vec<Vec<ArgType>>,
 }
 
 impl Table {
     /// The words that a record has before its arguments.
+    #[doc(hidden)]
     pub const RECORD_HEAD: usize = 5;
     /// Stands for an offset in [`strings`](Self::strings) when a pointer is to none of them.
+    #[doc(hidden)]
     pub const NO_STRING: u32 = u32::MAX;
 
     /// The size of a launch's buffer, which is zeroed but for its [`header`](Self::header).
@@ -50,7 +55,7 @@ impl Table {
     }
 
     /// The words that a launch's buffer starts with.
-    pub fn header(&self) -> [u32; header::WORDS] {
+    pub fn header(&self) -> [u32; 4] {
         let mut words = [0; header::WORDS];
         words[header::CAPACITY] = self.capacity;
         words
@@ -153,6 +158,7 @@ pub struct Output {
 
 impl Output {
     /// Joins the texts of `calls`, each with its work-item's id. One work-item's are in order.
+    #[doc(hidden)]
     pub fn new(mut calls: Vec<([u64; 3], Vec<u8>)>, lost_calls: u64) -> Self {
         calls.sort_by_key(|&([x, y, z], _)| [z, y, x]);
         Self { text: calls.into_iter().flat_map(|call| call.1).collect(), lost_calls }
@@ -172,6 +178,7 @@ impl Output {
 
     /// One call's text. A format that was chosen at run time may be no literal, or may not suit
     /// the arguments, and then the text says so.
+    #[doc(hidden)]
     pub fn render(literal: Option<&[u8]>, args: &[Argument]) -> Vec<u8> {
         match literal.map(|literal| format(literal, args)) {
             Some(Ok(text)) => text,

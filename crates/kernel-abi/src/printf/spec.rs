@@ -1,6 +1,6 @@
 //! Splits a format into text and conversions: `%[flags][width][.precision][vN][length]letter`.
 
-use super::{FormatError, MAX_WIDTH};
+use super::formatter::{FormatError, MAX_WIDTH};
 
 pub(super) enum Piece<'f> {
     Text(&'f [u8]),

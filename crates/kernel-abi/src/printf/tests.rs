@@ -1,6 +1,6 @@
 use std::process::Command;
 
-use super::*;
+use crate::internal::printf::*;
 
 fn text(spec: &str, args: &[Argument]) -> String {
     String::from_utf8(format(spec.as_bytes(), args).unwrap()).unwrap()

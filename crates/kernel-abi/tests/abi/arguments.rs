@@ -1,6 +1,6 @@
+use kernel_abi::internal::{HostArg, HostArgs, HostMemory};
 use kernel_abi::{
-    AddressSpace, Arg, DataType, Element, HostArg, HostArgs, HostMemory, Param, ParamKind,
-    RawBuffer, Signature, args,
+    AddressSpace, Arg, DataType, Element, Param, ParamKind, RawBuffer, Signature, args,
 };
 
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]

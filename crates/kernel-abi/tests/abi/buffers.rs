@@ -1,4 +1,5 @@
-use kernel_abi::{Buffer, HostMemory, RawBuffer};
+use kernel_abi::internal::HostMemory;
+use kernel_abi::{Buffer, RawBuffer};
 
 fn numbers() -> Buffer<u16> {
     let buffer = RawBuffer::new(HostMemory::zeroed(13).unwrap()).typed();

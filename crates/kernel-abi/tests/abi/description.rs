@@ -13,6 +13,6 @@ fn a_description_survives_a_windows_editor() {
 #[test]
 fn later_versions_and_damage_are_refused() {
     let error = LaunchDescription::from_json(r#"{"version": 2, "all": "new"}"#).unwrap_err();
-    assert!(error.to_string().ends_with("it has version 2, and the latest known is 1"));
+    assert!(error.to_string().contains("it has version 2, and the latest known is 1"));
     assert!(LaunchDescription::from_json(&json()[..40]).is_err());
 }

@@ -66,7 +66,7 @@ fn stages() -> Result<Vec<(&'static str, Stage)>> {
         ("reverse", Box::new(|_, k| Ok(ad::kernel::reverse(k, &ACTIVE).map(drop)?))),
         ("cpu", Box::new(move |_, k| Ok(pipeline::compile(k, &cpu, &mut |_, _| ()).map(drop)?))),
     ];
-    for name in Target::names() {
+    for name in Target::names().into_iter().filter(|&name| name != "cpu") {
         let target = Target::new(name, None)?;
         let compile =
             move |_: &str, k: &Kernel| Ok(target.compile(k, &Default::default()).map(drop)?);

@@ -74,13 +74,10 @@ impl Build {
 
     fn for_vulkan(&self, outputs: &mut Outputs) -> Result<(Vec<u8>, LaunchDescription)> {
         let (kernel, shared) = (self.source.kernel()?, self.codegen.options(&self.source, None)?);
-        let options = self.vulkan.options(self.arch.as_deref(), kernel.signature())?;
-        if self.emit.is_wanted() {
-            let target = options.clone().into();
-            self.emit.compile_for(&target, &kernel, &shared, Console::Stdout, outputs)?;
-        }
-        let shader = kernelsmith::vulkan::compile(&kernel, &options, &shared, &mut |_, _| ())?;
-        Ok((self.vulkan.render(&shader), shader.description().clone()))
+        let target = self.vulkan.options(self.arch.as_deref(), kernel.signature())?.into();
+        let binary = self.emit.compile_for(&target, &kernel, &shared, Console::Stdout, outputs)?;
+        let code = self.vulkan.render(binary.code, || target.assembly(&kernel, &shared))?;
+        Ok((code, binary.description))
     }
 
     /// Stages the C header, and gives the object.

@@ -1,45 +1,22 @@
-//! AMD's code objects as a target.
+//! The `amdgpu` target.
 
-use std::sync::Arc;
-
-use amdgpu_build::{Chip, CodeObject};
-use ir_core::{Kernel, Module};
-use kernel_abi::{Binary, CompileOptions, Limits};
+use amdgpu_build::CodeObject;
+use kernel_abi::Limits;
 use serde_json::json;
 
-use super::{BackEnd, Target};
-use crate::Result;
-
-pub(super) fn new(arch: Option<&str>) -> Result<Target> {
-    Ok(Target(Arc::new(arch.map_or(Ok(Chip::default()), str::parse)?)))
-}
-
-impl BackEnd for Chip {
-    fn compile(
-        &self,
-        kernel: &Kernel,
-        options: &CompileOptions,
-        observe: &mut dyn FnMut(&'static str, &Module),
-    ) -> Result<Binary> {
-        Ok(amdgpu_build::compile_observed(kernel, *self, options, observe)?)
-    }
-
-    fn assembly(&self, kernel: &Kernel, options: &CompileOptions) -> Result<String> {
-        Ok(amdgpu_build::assembly(kernel, *self, options)?)
-    }
-
-    fn report(&self, kernel: &Kernel, options: &CompileOptions) -> Result<serde_json::Value> {
+back_end!("amdgpu", amdgpu_build, {
+    fn report(&self, kernel: &Kernel, shared: &CompileOptions) -> Result<serde_json::Value> {
         let (signature, mut limits) = (kernel.signature(), Limits::default());
-        let object = CodeObject::parse(&amdgpu_build::compile(kernel, *self, options)?.code)?;
+        let object = CodeObject::parse(&amdgpu_build::compile(kernel, self, shared)?.code)?;
         let used = &object.kernels[0];
         limits.max_group_items = used.layout.max_group_items;
         let hinted =
-            options.range_hint.map(|range| range.resolve(signature, &limits)).transpose()?;
+            shared.range_hint.map(|range| range.resolve(signature, &limits)).transpose()?;
         let group = hinted.map(|geometry| geometry.local).or(signature.required_group_size);
         let items = group.map_or(limits.preferred_group_items, |size| size.iter().product());
         Ok(json!({
-            "arch": used.chip.to_string(),
-            "wave_size": used.chip.wave_size(),
+            "arch": used.arch.to_string(),
+            "wave_size": used.arch.wave_size(),
             "vector_registers": used.vector_registers,
             "scalar_registers": used.scalar_registers,
             "vector_spills": used.vector_spills,
@@ -49,8 +26,8 @@ impl BackEnd for Chip {
             "occupancy": {
                 "group_items": items,
                 "waves_per_simd": used.occupancy(items, 0),
-                "max_waves_per_simd": used.chip.max_waves(),
+                "max_waves_per_simd": used.arch.max_waves(),
             },
         }))
     }
-}
+});

@@ -8,9 +8,13 @@ use super::Target;
 use crate::device::Compiling;
 use crate::{CompiledKernel, Device, Result};
 
-/// Opens a GPU, if `name` is of one of the drivers.
+/// Opens a GPU, if `name` is well formed and of one of the drivers.
 pub(crate) fn open_gpu(family: &str, name: &str) -> Option<Result<Device>> {
-    Gpu::drivers().contains(&family).then(|| Gpu::open(name)?.try_into())
+    match Gpu::drivers().contains(&family).then(|| Gpu::open(name))? {
+        Ok(gpu) => Some(gpu.try_into()),
+        Err(DeviceError::UnknownDevice { .. }) => None,
+        Err(error) => Some(Err(error.into())),
+    }
 }
 
 /// The GPUs that there is a back end for.
@@ -23,7 +27,7 @@ impl TryFrom<Gpu> for Device {
     type Error = crate::Error;
 
     fn try_from(gpu: Gpu) -> Result<Self> {
-        let (name, arch) = gpu.target();
+        let (name, arch) = (gpu.target(), gpu.arch());
         let target = Target::new(name, Some(arch.as_str()).filter(|arch| !arch.is_empty()))?;
         Ok(Device::new(Paired { gpu, target }))
     }
@@ -69,6 +73,8 @@ impl Compiling for Paired {
         Some(&self.target)
     }
 }
+
+impl kernel_abi::internal::Sealed for Paired {}
 
 impl kernel_abi::Device for Paired {
     fn info(&self) -> &DeviceInfo {

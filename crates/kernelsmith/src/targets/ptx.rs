@@ -1,40 +1,16 @@
-//! PTX as a target.
+//! The `ptx` target.
 
-use std::sync::Arc;
-
-use ir_core::{Kernel, Module};
-use kernel_abi::{Binary, CompileOptions};
-use ptx_gpu::{Arch, Ptxas};
+use ptx_gpu::Ptxas;
 use serde_json::json;
 
-use super::{BackEnd, Target};
-use crate::Result;
-
-pub(super) fn new(arch: Option<&str>) -> Result<Target> {
-    Ok(Target(Arc::new(arch.map_or(Ok(Arch::default()), str::parse)?)))
-}
-
-impl BackEnd for Arch {
-    fn compile(
-        &self,
-        kernel: &Kernel,
-        options: &CompileOptions,
-        observe: &mut dyn FnMut(&'static str, &Module),
-    ) -> Result<Binary> {
-        Ok(ptx_gpu::compile_observed(kernel, *self, options, observe)?)
-    }
-
-    fn assembly(&self, kernel: &Kernel, options: &CompileOptions) -> Result<String> {
-        Ok(String::from_utf8_lossy(&ptx_gpu::compile(kernel, *self, options)?.code).into_owned())
-    }
-
-    fn report(&self, kernel: &Kernel, options: &CompileOptions) -> Result<serde_json::Value> {
-        let (code, arch) = (ptx_gpu::compile(kernel, *self, options)?.code, self.to_string());
-        let Some(ptxas) = Ptxas::find() else {
+back_end!("ptx", ptx_gpu, {
+    fn report(&self, kernel: &Kernel, shared: &CompileOptions) -> Result<serde_json::Value> {
+        let (code, arch) = (ptx_gpu::compile(kernel, self, shared)?.code, self.arch());
+        let Ok(ptxas) = Ptxas::find() else {
             let note = "for registers and spills, put ptxas on the PATH or in KERNELSMITH_PTXAS";
             return Ok(json!({ "arch": arch, "note": note }));
         };
-        let used = ptxas.assemble(&code, *self)?;
+        let used = ptxas.assemble(&code, self.arch)?;
         Ok(json!({
             "arch": arch,
             "registers": used.registers,
@@ -44,4 +20,4 @@ impl BackEnd for Arch {
             "stack_bytes": used.stack_bytes,
         }))
     }
-}
+});

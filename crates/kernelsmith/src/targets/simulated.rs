@@ -8,11 +8,13 @@
 use std::time::Instant;
 
 use gpu_launch::Gpu;
-use gpu_launch::driver::{Driver, Launch, Loaded};
+use gpu_launch::internal::{Driver, Launch, Loaded};
 use ir_core::{Kernel, Module};
-use ir_sim::{Allocation, LoweredKernel, Sim};
+use ir_sim::Sim;
+use ir_sim::internal::{Allocation, LoweredKernel};
+use kernel_abi::internal::Dispatch;
 use kernel_abi::{
-    Binary, CompileOptions, DeviceError, DeviceInfo, Dispatch, Event, LaunchDescription, RawBuffer,
+    Binary, CompileOptions, DeviceError, DeviceInfo, Event, LaunchDescription, RawBuffer,
 };
 
 use super::Target;
@@ -85,7 +87,7 @@ pub(super) fn compile(
             code = module.to_bitcode().unwrap_or_default();
         }
     });
-    Some(compiled.map(|binary| Binary { code, ..binary }))
+    Some(compiled.map(|binary| Binary::new(code, binary.description)))
 }
 
 #[derive(Debug)]
@@ -119,8 +121,12 @@ impl Driver for Simulated {
         &self.info
     }
 
-    fn target(&self) -> (&'static str, String) {
-        (self.hardware.target, self.arch.clone())
+    fn target(&self) -> &'static str {
+        self.hardware.target
+    }
+
+    fn arch(&self) -> String {
+        self.arch.clone()
     }
 
     fn allocate(&self, bytes: u64) -> Result<RawBuffer, DeviceError> {

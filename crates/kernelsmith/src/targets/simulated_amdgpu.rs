@@ -4,18 +4,20 @@
 //! parameters into loads from it, at the offsets that the machine code uses. Each dispatch then fills
 //! the block as the runtime does, at the offsets that the code object's metadata gives.
 
-use amdgpu_build::Chip;
+use amdgpu_build::Arch;
 use ir_core::transform::{extend_params, remove_unused_symbols};
 use ir_core::{Builder, Module, Result};
-use ir_sim::{LoweredKernel, Options, Sim};
+use ir_sim::internal::LoweredKernel;
+use ir_sim::{Options, Sim};
 use kernel_abi::amdgpu::Layout;
-use kernel_abi::{DeviceError, Dispatch, LaunchDescription};
+use kernel_abi::internal::Dispatch;
+use kernel_abi::{DeviceError, LaunchDescription};
 
 use super::simulated;
 
 /// The wave sizes of an architecture, the default first.
 pub(super) fn wave_sizes(arch: &str) -> Vec<u32> {
-    let chip: Chip = arch.parse().unwrap_or_default();
+    let chip: Arch = arch.parse().unwrap_or_default();
     let mut sizes = chip.wave_sizes().to_vec();
     sizes.sort_by_key(|&size| size != chip.wave_size());
     sizes
@@ -23,7 +25,7 @@ pub(super) fn wave_sizes(arch: &str) -> Vec<u32> {
 
 /// Decodes the entry, with the block as a further parameter and the others unused.
 pub(super) fn decode(mut module: Module, description: &LaunchDescription) -> Result<LoweredKernel> {
-    let (chip, layout): (Chip, _) = (description.arch.parse()?, layout(description));
+    let (chip, layout): (Arch, _) = (description.arch.parse()?, layout(description));
     let entry = simulated::entry(&module, description)?;
     // The pass would leave these to instruction selection.
     (0..entry.params().len())
@@ -36,7 +38,7 @@ pub(super) fn decode(mut module: Module, description: &LaunchDescription) -> Res
     let entry = extend_params(entry, &types, |_, _, param| param);
     let (block, bytes) = (types.len() - 1, block_bytes(&layout) as u64);
     entry.attributes().of_param(block).add_type("byref", module.i8().array(bytes));
-    let params_end = layout.params.last().map_or(0, |last| last.offset + last.size);
+    let params_end = layout.params.last().map_or(0, |last| last.offset + last.bytes);
     let starts = [("kernarg.segment.ptr", 0), ("implicitarg.ptr", params_end.next_multiple_of(8))];
     for (intrinsic, offset) in starts {
         let function = module.function(&format!("llvm.amdgcn.{intrinsic}"));
@@ -71,7 +73,7 @@ pub(super) fn fill_block(
             // HIP's launches have no offset and no short groups.
             _ => 0,
         };
-        let place = block.iter_mut().skip(field.offset as usize).take(field.size as usize);
+        let place = block.iter_mut().skip(field.offset as usize).take(field.bytes as usize);
         place.zip(value.to_le_bytes()).for_each(|(byte, value)| *byte = value);
     }
     dispatch.params.iter_mut().for_each(|param| param.fill(0));

@@ -1,7 +1,7 @@
 //! Has NVIDIA's assembler judge the output.
 
 use ir_core::abi::CompileOptions;
-use ptx_gpu::{Arch, Ptxas};
+use ptx_gpu::{Arch, Options, Ptxas};
 
 use crate::opencl;
 
@@ -11,7 +11,8 @@ fn every_feature_compiles_and_assembles() {
     let is_full = std::env::var_os("KERNELSMITH_FULL_TESTS").is_some();
     let ptxas = is_full.then(|| Ptxas::find().expect("`cargo xtask test --full` installs ptxas"));
     for arch in Arch::all().take(if is_full { usize::MAX } else { 1 }) {
-        let binary = ptx_gpu::compile(&kernel, arch, &CompileOptions::unchecked()).unwrap();
+        let binary =
+            ptx_gpu::compile(&kernel, &Options::new(arch), &CompileOptions::unchecked()).unwrap();
         let text = String::from_utf8_lossy(&binary.code);
         assert!(text.contains(".entry features(") && !text.contains(".extern .func"), "{text}");
         assert!(binary.description.printf.is_some() && binary.description.software_images);

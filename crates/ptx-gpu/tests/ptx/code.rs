@@ -65,7 +65,7 @@ fn arithmetic_is_exact_unless_the_kernel_allows_less() {
     );
     let mut options = CompileOptions::unchecked();
     options.flush_denormals = true;
-    let flushed = ptx_gpu::compile(&kernel, Default::default(), &options).unwrap();
+    let flushed = ptx_gpu::compile(&kernel, &Default::default(), &options).unwrap();
     assert_in_order(&String::from_utf8_lossy(&flushed.code), &["add.rn.ftz.f32"]);
 }
 
@@ -129,7 +129,7 @@ fn checked_code_moves_whole_scalars() {
             for (int i = 0; i < tile[0]; i++) out[get_global_id(0) + i] += in[i];
         }",
     );
-    let binary = ptx_gpu::compile(&kernel, Default::default(), &Default::default()).unwrap();
+    let binary = ptx_gpu::compile(&kernel, &Default::default(), &Default::default()).unwrap();
     let text = String::from_utf8(binary.code).unwrap();
     assert!(text.contains("st.shared.b32") && !text.contains(".b8 \t"), "{text}");
 }
@@ -159,7 +159,7 @@ fn what_ptx_cannot_hold_is_refused_by_name() {
     assert!(ptx(&kernel, "sm_35").unwrap_err().to_string().contains("`sm_35`"));
     let mut options = CompileOptions::unchecked();
     options.sub_group_size = Some(8);
-    let error = ptx_gpu::compile(&kernel, Default::default(), &options).unwrap_err();
+    let error = ptx_gpu::compile(&kernel, &Default::default(), &options).unwrap_err();
     assert!(error.to_string().contains("sub-group size of 8"), "{error}");
 }
 
@@ -183,7 +183,7 @@ fn a_group_of_functions_links_with_its_library() {
     let library = Library::parse("ops.ll", library).unwrap();
     let group = Module::parse("group.ll", group).unwrap();
     let compile =
-        |name| ptx_gpu::compile_functions(&group, Some(&library), &[name], Default::default());
+        |name| ptx_gpu::compile_functions(&group, Some(&library), &[name], &Default::default());
     let text = compile("shade").unwrap();
     assert_in_order(
         &text,

@@ -21,6 +21,10 @@ fn llvm(body: &str, declarations: &str) -> Kernel {
 }
 
 fn ptx(kernel: &Kernel, arch: &str) -> Result<String> {
-    let binary = ptx_gpu::compile(kernel, arch.parse()?, &CompileOptions::unchecked())?;
+    let binary = ptx_gpu::compile(
+        kernel,
+        &ptx_gpu::Options::new(arch.parse()?),
+        &CompileOptions::unchecked(),
+    )?;
     Ok(String::from_utf8(binary.code).unwrap())
 }

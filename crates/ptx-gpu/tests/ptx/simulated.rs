@@ -1,8 +1,10 @@
 //! Interprets the lowered IR, and compares it with the kernel that it came from.
 
 use ir_core::Kernel;
-use ir_core::abi::{CompileOptions, Dispatch, Executable, Memory, NdRange, args};
-use ir_sim::{Allocation, Sim};
+use ir_core::abi::internal::{Dispatch, Memory};
+use ir_core::abi::{CompileOptions, Executable, NdRange, args};
+use ir_sim::Sim;
+use ir_sim::internal::Allocation;
 
 use crate::{llvm, opencl};
 
@@ -29,7 +31,8 @@ fn assert_agrees(kernel: &Kernel, words: usize) {
 #[track_caller]
 fn run_lowered(kernel: &Kernel, arch: &str, [x, y]: [usize; 2], start: &[u32]) -> Vec<u32> {
     let (options, mut lowered) = (CompileOptions::unchecked(), None);
-    ptx_gpu::compile_observed(kernel, arch.parse().unwrap(), &options, &mut |stage, module| {
+    let target = ptx_gpu::Options::new(arch.parse().unwrap());
+    ptx_gpu::compile_observed(kernel, &target, &options, &mut |stage, module| {
         if stage == "optimized" {
             lowered = Some(Sim::new().compile_lowered(module.function("k").unwrap(), 32).unwrap());
         }

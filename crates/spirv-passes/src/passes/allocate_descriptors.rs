@@ -13,7 +13,7 @@ const MAX_PRIVATE_CONSTANT_BYTES: u64 = 128;
 
 pub(crate) fn run(module: &mut Module, context: &mut Context<'_>) -> Result<()> {
     transform::remove_unused_symbols(module);
-    let (reflection, features) = (&mut *context.reflection, &context.options.features);
+    let (reflection, features) = (&mut *context.reflection, &context.options.arch.features);
     let globals = module.globals();
     let mut arrays: Vec<_> = globals.iter().filter_map(|&it| Some((Array::of(it)?, it))).collect();
     arrays.sort_by_key(|&(array, _)| array);

@@ -23,7 +23,7 @@ pub(crate) fn run(module: &mut Module, context: &mut Context<'_>) -> Result<()> 
         // clspv's reflection lists every parameter.
         sizes.extend(super::lower_arguments::value_sizes(module.kernel()?));
     }
-    let (all, features) = (Vec::from_iter(sizes), &context.options.features);
+    let (all, features) = (Vec::from_iter(sizes), &context.options.arch.features);
     let about_range = all.partition_point(|&(input, _)| param_of(input).is_none());
     let fits_pushed =
         |count: usize| lay_out(&all[..count]).bytes <= features.max_push_constant_bytes;

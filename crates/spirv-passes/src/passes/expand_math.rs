@@ -9,7 +9,7 @@ use super::Context;
 
 pub(crate) fn run(module: &mut Module, context: &mut Context<'_>) -> Result<()> {
     let mut capabilities = Capabilities::default();
-    capabilities.f64 = context.options.features.float64;
+    capabilities.f64 = context.options.arch.features.f64;
     capabilities.i64 = capabilities.f64;
     capabilities.rounding = true;
     let is_double = |ty: ir_core::Type<'_>| ty.is_float() && ty.scalar_bits() == 64;

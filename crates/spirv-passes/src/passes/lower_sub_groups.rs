@@ -14,7 +14,7 @@ use crate::target::Vk;
 
 pub(crate) fn run(module: &mut Module, context: &mut Context<'_>) -> Result<()> {
     let (size, native) =
-        (context.options.sub_group_size(), context.options.features.sub_group_size);
+        (context.options.sub_group_size(), context.options.arch.features.sub_group_size);
     for (call, op) in module.ops() {
         if op == Op::Barrier(Group::Sub) && size == 1 {
             call.erase();

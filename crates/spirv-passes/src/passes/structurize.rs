@@ -50,7 +50,7 @@ pub(crate) fn run(module: &mut Module, context: &mut Context<'_>) -> Result<()> 
         funnel_barriers(module.kernel()?);
     }
     module.run_passes(&format!("function(lower-switch,{MAKE_REDUCIBLE},reg2mem)"))?;
-    rebuild(module.kernel()?, &context.options.features)?;
+    rebuild(module.kernel()?, &context.options.arch.features)?;
     module.run_passes("function(mem2reg,instsimplify,dce)")
 }
 

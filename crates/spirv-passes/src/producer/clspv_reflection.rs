@@ -92,7 +92,7 @@ fn list_unused_params(signature: &Signature, reflection: &mut Reflection) {
                     _ => Descriptor::StorageImage(ty, seen_as),
                 }
             }
-            _ if crate::is_local(param) => {
+            _ if crate::pipeline::is_local(param) => {
                 let id = WORK_DIM_ID + 1 + at;
                 if !reflection.spec_constants.iter().any(|constant| constant.id == id) {
                     let value = SpecValue::LocalLength { param: at, element_bytes: 4 };
@@ -157,6 +157,7 @@ impl Embedder<'_> {
                     self.add(Info::LiteralSampler, &[], &[0, entry.binding, sampler.bits()], None);
                 }
                 (Content::LoopFlag, _) => {}
+                (other, _) => unreachable!("{other:?} is new in kernel-abi, and has no case here"),
             }
         }
     }
@@ -194,6 +195,7 @@ impl Embedder<'_> {
                 SpecValue::LocalLength { param, element_bytes } => {
                     self.argument(Info::ArgumentWorkgroup, param, &[constant.id, element_bytes]);
                 }
+                other => unreachable!("{other:?} is new in kernel-abi, and has no case here"),
             }
         }
     }

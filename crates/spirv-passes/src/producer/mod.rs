@@ -98,7 +98,7 @@ impl<'m> Producer<'_, 'm> {
                 self.instruction(inst).ok_or_else(|| refusal(inst))?;
                 if !has_doubles
                     && self.out.has(Capability::Float64)
-                    && !self.options.features.float64
+                    && !self.options.arch.features.f64
                 {
                     return Err(no_doubles(inst.source_loc()));
                 }
@@ -147,7 +147,7 @@ impl<'m> Producer<'_, 'm> {
             None,
             operands,
         ));
-        let features = &self.options.features;
+        let features = &self.options.arch.features;
         let controls = [
             (
                 features.float_controls,

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use ir_core::abi::vulkan::{Content, Descriptor, Features, Input};
 use ir_core::abi::{Addressing, CompileOptions, Filter, LaunchDescription, Sampler};
 use ir_core::{Kernel, Result};
-use spirv_passes::{ArgumentPlace, Options, Shader, compile};
+use spirv_passes::{ArgumentPlace, Binary, Options, assembly, compile};
 
 const MIXED: &str = "
     typedef struct { char tag; float3 at; short count; } Item;
@@ -25,27 +25,33 @@ fn kernel(source: &str) -> Kernel {
     opencl_front::compile("k.cl", source, &options).unwrap().sole_kernel().unwrap()
 }
 
-/// Compiles, and has `spirv-val` judge the result.
+#[derive(Debug)]
+struct Shader {
+    binary: Binary,
+    text: String,
+}
+
+/// Compiles for the least of devices, and has `spirv-val` judge the result.
 #[track_caller]
 fn build(kernel: &Kernel, change: impl FnOnce(&mut Options)) -> Result<Shader> {
-    let mut options = Options::default();
+    let mut options = Options::new(Features::default().into());
     change(&mut options);
-    let shader = compile(kernel, &options, &CompileOptions::unchecked(), &mut |_, _| ())?;
+    let binary = compile(kernel, &options, &CompileOptions::unchecked())?;
     let mut command = Command::new("spirv-val");
     command.args(["--target-env", "vulkan1.1", "-"]).stdin(Stdio::piped()).stderr(Stdio::piped());
     let mut validator = command.spawn().expect("spirv-val is installed");
-    validator.stdin.take().unwrap().write_all(&shader.to_binary().code).unwrap();
+    validator.stdin.take().unwrap().write_all(&binary.code).unwrap();
     let verdict = validator.wait_with_output().unwrap();
     assert!(verdict.status.success(), "{}", String::from_utf8_lossy(&verdict.stderr));
-    Ok(shader)
+    Ok(Shader { binary, text: assembly(kernel, &options, &CompileOptions::unchecked())? })
 }
 
 #[test]
 fn narrow_data_and_size_t_need_no_capability() {
     let shader = build(&kernel(MIXED), |_| ()).unwrap();
-    assert_eq!(shader.to_text().matches("OpCapability").count(), 1);
-    assert!(shader.to_c_initializer().starts_with("{0x07230203, 0x00010300, "));
-    let description = shader.description();
+    assert_eq!(shader.text.matches("OpCapability").count(), 1);
+    assert_eq!(shader.binary.code[..8], [3, 2, 0x23, 7, 0, 3, 1, 0]);
+    let description = &shader.binary.description;
     assert_eq!(&LaunchDescription::from_json(&description.to_json()).unwrap(), description);
 }
 
@@ -58,7 +64,7 @@ fn arguments_go_where_they_are_asked_for() {
         (ArgumentPlace::StorageBuffer, Some(Descriptor::StorageBuffer { read_only: true })),
     ] {
         let shader = build(&kernel, |options| options.arguments = Some(place)).unwrap();
-        let bindings = &shader.description().vulkan.as_ref().unwrap().bindings;
+        let bindings = &shader.binary.description.vulkan.as_ref().unwrap().bindings;
         let block = bindings.iter().find(|it| it.content == Content::Arguments);
         assert_eq!(block.map(|it| it.descriptor), descriptor);
     }
@@ -73,14 +79,14 @@ fn each_option_shows_in_a_valid_module() {
         options.zero_private_memory = true;
         options.avoid_signed_compares = true;
     });
-    let text = shader.unwrap().to_text();
+    let text = shader.unwrap().text;
     assert!(text.contains("LocalSize 8 2 1") && text.contains(" Exp "), "{text}");
     assert!(!text.contains("OpSpecConstant") && !text.contains("OpSLessThan"), "{text}");
 }
 
 #[test]
 fn clspv_reflection_can_be_embedded() {
-    let text = build(&kernel(MIXED), |options| options.embed_reflection = true).unwrap().to_text();
+    let text = build(&kernel(MIXED), |options| options.embed_reflection = true).unwrap().text;
     assert!(text.contains("NonSemantic.ClspvReflection") && text.contains("OpString \"tile\""));
 }
 
@@ -91,13 +97,14 @@ fn clspv_reflection_lists_every_parameter_and_hides_nothing() {
         const sampler_t s = CLK_ADDRESS_CLAMP | CLK_FILTER_NEAREST;
         out[get_global_id(0)] = read_imagef(from, s, (float2)(x));
     }";
-    let embed =
-        |options: &mut Options| (options.embed_reflection, options.features.images) = (true, true);
+    let embed = |options: &mut Options| {
+        (options.embed_reflection, options.arch.features.images) = (true, true)
+    };
     let shader = build(&kernel(source), embed).unwrap();
     for name in ["from", "out", "idle", "tile", "spare", "x"] {
-        assert!(shader.to_text().contains(&format!("OpString \"{name}\"")), "{name}");
+        assert!(shader.text.contains(&format!("OpString \"{name}\"")), "{name}");
     }
-    let fields = &shader.description().vulkan.as_ref().unwrap().push_constants.fields;
+    let fields = &shader.binary.description.vulkan.as_ref().unwrap().push_constants.fields;
     let inputs = Vec::from_iter(fields.iter().map(|field| field.input));
     assert_eq!(inputs, [Input::RegionOffset, Input::Argument(4), Input::Argument(5)]);
 
@@ -109,10 +116,10 @@ fn clspv_reflection_lists_every_parameter_and_hides_nothing() {
 fn a_module_asks_only_for_the_features_that_it_uses() {
     let requirements = |source: &str| {
         let shader = build(&kernel(source), |options| {
-            options.features = Features::desktop();
-            options.features.subnormals = true;
+            options.arch.features = Features::desktop();
+            options.arch.features.subnormals = true;
         });
-        let description = shader.unwrap().description().clone();
+        let description = shader.unwrap().binary.description;
         assert!(!description.flush_denormals);
         let mut names = description.vulkan.unwrap().requirements;
         names.retain(|name| !name.contains("Preserve") && !name.contains("RTE"));
@@ -134,7 +141,7 @@ fn restrict_reaches_the_driver_unless_work_items_synchronise() {
         let source = format!(
             "kernel void k(global int *restrict a, global int *restrict b) {{ *a = 1; {between} *b = a[1]; }}"
         );
-        build(&kernel(&source), |_| ()).unwrap().to_text().matches("Restrict").count()
+        build(&kernel(&source), |_| ()).unwrap().text.matches("Restrict").count()
     };
     assert_eq!((count(""), count("barrier(CLK_GLOBAL_MEM_FENCE);")), (2, 0));
 }
@@ -148,10 +155,10 @@ fn mapped_samplers_get_the_first_bindings() {
     let map = [Addressing::Clamp, Addressing::Repeat];
     let map = map.map(|addressing| Sampler::new(Filter::Linear, addressing).normalized());
     let shader = build(&kernel(source), |options| {
-        options.features.images = true;
+        options.arch.features.images = true;
         options.sampler_map = map.to_vec();
     });
-    let reflection = shader.unwrap().description().vulkan.clone().unwrap();
+    let reflection = shader.unwrap().binary.description.vulkan.clone().unwrap();
     let contents = Vec::from_iter(reflection.bindings.into_iter().map(|it| it.content));
     assert_eq!(contents[..2], map.map(Content::LiteralSampler));
     assert_eq!(contents[2..], [Content::Param(0), Content::Param(1)]);
@@ -180,12 +187,12 @@ fn a_vector_can_be_stored_at_a_constant_address() {
         barrier(CLK_LOCAL_MEM_FENCE);
         xs[1] = pair;
     }";
-    assert!(build(&kernel(source), |_| ()).unwrap().to_text().contains("Workgroup"));
+    assert!(build(&kernel(source), |_| ()).unwrap().text.contains("Workgroup"));
 }
 
 #[test]
 fn constant_addresses_can_be_printed() {
     let source = r#"constant int one = 1;
         kernel void k(void) { printf("%p %p", (global int *)0, &one); }"#;
-    assert!(build(&kernel(source), |_| ()).unwrap().description().printf.is_some());
+    assert!(build(&kernel(source), |_| ()).unwrap().binary.description.printf.is_some());
 }

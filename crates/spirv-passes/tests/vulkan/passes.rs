@@ -21,8 +21,9 @@ fn kernel(body: &str, items: &str) -> Module {
 /// Runs the passes. The last must remove the text `gone`, if there is any, and add the text `made`.
 #[track_caller]
 fn check(passes: &[Pass], module: &mut Module, gone: &str, made: &str) -> Reflection {
-    let (mut options, mut reflection) = (Options::default(), Reflection::default());
-    options.features.sub_group_size = 8;
+    let (mut options, mut reflection) =
+        (Options::new("minimal".parse().unwrap()), Reflection::default());
+    options.arch.features.sub_group_size = 8;
     options.native_math = passes == [Pass::NativeMath];
     let mut before = String::new();
     for pass in passes {

@@ -2,7 +2,8 @@
 
 use std::ops::Index;
 
-use kernel_abi::{Extent, FaultObject, ParamKind, ScratchSize};
+use kernel_abi::internal::{Extent, FaultObject};
+use kernel_abi::{ParamKind, ScratchSize};
 use rustc_hash::FxHashMap;
 
 use super::flatten::{alloca_bytes, allocas};

@@ -10,8 +10,8 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use gpu_launch::Gpu;
 use gpu_launch::abi::DeviceError;
-use gpu_launch::{DriverError, Gpu};
 use kernel_bundle::Packed;
 use serde::{Deserialize, Serialize};
 
@@ -76,14 +76,10 @@ pub(crate) fn serve(bundle: &Path, gpu: &Gpu) -> Result<()> {
 
 #[expect(unsafe_code, reason = "calls compiled code")]
 fn check(bundle: &Path, gpu: &Gpu, name: &str) -> Result<Outcome> {
-    let packed = Packed::read(bundle, gpu.target().0, name)?;
+    let packed = Packed::read(bundle, gpu.target(), name)?;
     // SAFETY: a bundle is trusted as its runner is, and this process exists to take the risk.
     let kernel = match unsafe { gpu.load(&packed.binary) } {
-        Err(DeviceError::Backend(error))
-            if matches!(error.downcast_ref(), Some(DriverError::Unsupported(_))) =>
-        {
-            return Ok(Outcome::Skipped(error.to_string()));
-        }
+        Err(DeviceError::Unsupported(why)) => return Ok(Outcome::Skipped(why)),
         loaded => loaded?,
     };
     // SAFETY: as above.

@@ -69,7 +69,7 @@ fn build_twin(nvcc: &Path, source: &Path, (major, minor): (u32, u32)) -> Result<
 /// The best times of our kernel and of the twin, once both have given the right result.
 fn race(gpu: &Gpu, folder: &Path, workload: &Workload, twin: Vec<u8>) -> Result<[Duration; 2]> {
     let ours = Binary::read(folder.join(format!("{}.ptx", workload.kernel)))?;
-    let mut twin = Binary { code: twin, description: ours.description.clone() };
+    let mut twin = Binary::new(twin, ours.description.clone());
     twin.description.hidden = Default::default();
     // SAFETY: the first is the back end's, and a twin takes the same arguments, less hidden ones.
     let kernels = unsafe { [gpu.load(&ours)?, gpu.load(&twin)?] };

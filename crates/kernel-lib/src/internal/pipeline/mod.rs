@@ -5,6 +5,7 @@
 
 pub mod gpu;
 mod range_queries;
+pub mod tool;
 
 use ir_core::abi::{CompileOptions, LaunchDescription};
 use ir_core::{Kernel, Module, Observer, Result};

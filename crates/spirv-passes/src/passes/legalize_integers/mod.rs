@@ -29,8 +29,8 @@ pub(crate) fn run(module: &mut Module, context: &mut Context<'_>) -> Result<()> 
         super::lower_intrinsics::run(module, context)?;
     }
     module.run_passes("function(lower-switch)")?;
-    split_values(module.kernel()?, &Integers { has_int64: context.options.features.int64 })?;
-    if !context.options.features.rounding_mode && !context.options.native_math {
+    split_values(module.kernel()?, &Integers { has_int64: context.options.arch.features.i64 })?;
+    if !context.options.arch.features.rounding_mode && !context.options.native_math {
         module.kernel()?.insts().into_iter().for_each(round_conversion);
     }
     Ok(())

@@ -30,7 +30,7 @@ pub(crate) fn run(module: &mut Module, context: &mut Context<'_>) -> Result<()> 
             continue;
         }
         // Some devices keep subnormal doubles without saying so, and doubles are slow anyway.
-        let subnormals = !is_single || options.features.subnormals;
+        let subnormals = !is_single || options.arch.features.subnormals;
         let (b, is_loose) = (&Builder::before(inst), is_single && allowed_ulps(inst) >= 2.5);
         match inst.kind() {
             // Lavapipe takes 0 / x to be 0.

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use ir_core::internal::MAKE_REDUCIBLE;
 use ir_core::{Error, Module, OptLevel, Result, TargetMachine};
 use kernel_lib::internal::pipeline::gpu;
 
@@ -51,22 +52,22 @@ pub(crate) const SCOPES: &[(&str, &str)] = &[("subgroup", "wavefront"), ("device
 /// `gfx1100`.
 ///
 /// ```
-/// use amdgpu_build::Chip;
+/// use amdgpu_build::Arch;
 ///
-/// assert_eq!("gfx1030".parse::<Chip>()?.wave_size(), 32);
-/// let refusal = "gfx900:wave32".parse::<Chip>().unwrap_err().to_string();
+/// assert_eq!("gfx1030".parse::<Arch>()?.wave_size(), 32);
+/// let refusal = "gfx900:wave32".parse::<Arch>().unwrap_err().to_string();
 /// assert_eq!(refusal, "a wave of 32 lanes on gfx900 is not supported");
 /// # Ok::<(), ir_core::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Chip {
+pub struct Arch {
     name: &'static str,
     generation: Generation,
     wave64_registers: u32,
     wave_size: u32,
 }
 
-impl Chip {
+impl Arch {
     /// Every chip, oldest first, with its usual wave size.
     pub fn all() -> impl Iterator<Item = Self> {
         CHIPS.iter().map(|&(name, generation, wave64_registers)| {
@@ -148,12 +149,11 @@ impl Chip {
         // The default pipeline ends by making tables of pointers relative, which gives invalid IR
         // outside address space 0. The pre-link one does not, but leaves the attributor out too.
         //
-        // The code generator runs `fix-irreducible` itself, but without splitting edges first, and
-        // that can lose the value of a phi.
-        let passes = "lto-pre-link<O3>,amdgpu-attributor,\
-                      function(lower-switch,break-crit-edges,fix-irreducible)";
+        // The code generator makes loops reducible by itself, but can lose the value of a phi.
+        let passes =
+            format!("lto-pre-link<O3>,amdgpu-attributor,function(lower-switch,{MAKE_REDUCIBLE})");
         module.set_target(target)?;
-        module.run_passes_for(target, passes)
+        module.run_passes_for(target, &passes)
     }
 
     /// Refuses the intrinsics of other targets, and those whose instructions the chip lacks. LLVM
@@ -230,21 +230,23 @@ impl Chip {
     }
 }
 
-impl Default for Chip {
+impl Default for Arch {
     fn default() -> Self {
         Self { name: "gfx1100", generation: Rdna3, wave64_registers: 768, wave_size: 32 }
     }
 }
 
-impl FromStr for Chip {
+impl FromStr for Arch {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
         let unknown = || {
             let known = CHIPS.iter().map(|chip| chip.0).collect::<Vec<_>>().join(", ");
-            Error::unsupported(format!("the architecture `{text}` (AMDGPU has {known})"), None)
+            let hint = format!("choose one of {known}, with `:wave32` or `:wave64` if need be");
+            Error::UnknownArch { target: "amdgpu", name: text.to_owned(), hint }
         };
-        let mut parts = text.split(':');
+        let lower_case = text.to_ascii_lowercase();
+        let mut parts = lower_case.split(':');
         let name = parts.next().unwrap_or_default();
         let chip = Self::all().find(|chip| chip.name == name).ok_or_else(unknown)?;
         parts.try_fold(chip, |chip, setting| match setting {
@@ -257,7 +259,7 @@ impl FromStr for Chip {
     }
 }
 
-impl fmt::Display for Chip {
+impl fmt::Display for Arch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let is_usual = self.wave_size == self.wave_sizes()[0];
         write!(f, "{}{}", self.name, if is_usual { "" } else { ":wave64" })
