@@ -20,7 +20,7 @@ mod loader;
 mod pipeline;
 mod warm_up;
 
-pub use debug::{Frame, Profiler, locate, report_faults, report_foreign_faults};
+pub use debug::{Frame, Profiler, locate, report_faults};
 pub use device::{Cpu, CpuKernel};
 pub use engine::{
     AbiKind, AbiType, Code, Engine, EngineOptions, FnSignature, HostFunction, JitFunction,
@@ -35,6 +35,8 @@ pub use rayon;
 /// What only the toolkit's own programs need. Nothing here is part of the stable API.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::debug::report_foreign_faults;
+
     /// The stages from a kernel to a module for LLVM's code generator.
     pub mod pipeline {
         pub use crate::pipeline::*;

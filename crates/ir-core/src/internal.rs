@@ -7,6 +7,7 @@ pub use crate::analysis::overwrites::LinearAddress;
 pub use crate::analysis::schedule::{Lanes, Level, Next, Schedule, Step};
 pub use crate::analysis::shape::{Shape, Stride};
 pub use crate::analysis::uniformity::Uniformity;
+pub use crate::kernel::program::check_version;
 pub use crate::kernel::variables::lay_out_globals;
 pub use crate::llvm::producer::refuse_newer_llvm;
 pub use crate::transform::accumulate::{Accumulation, lower_accumulate};

@@ -44,6 +44,7 @@ pub struct FieldLayout {
 impl FieldLayout {
     /// The field at `offset` that `access` picks out of an `S`. [`layout_of`](crate::layout_of)
     /// uses it to find the field's type.
+    #[doc(hidden)]
     pub fn of<S, F>(name: &str, offset: usize, _access: fn(&S) -> *const F) -> Self {
         Self { name: name.to_owned(), offset: offset as u64, size: size_of::<F>() as u64 }
     }

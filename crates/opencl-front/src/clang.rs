@@ -56,7 +56,7 @@ pub(crate) fn run(name: &str, source: &[u8], options: &Options) -> Result<Output
 /// The bitcode and the warnings.
 fn compile(args: &[OsString], source: &[u8], options: &Options) -> Result<(Vec<u8>, String)> {
     let (program, mut child) = spawn(args, options)?;
-    let failed = |problem: String| Error::ClangFailed { program: program.clone(), problem };
+    let failed = |problem: String| Error::clang_failed(&program, problem);
     let mut stdin = child.stdin.take();
     let output = std::thread::scope(|scope| {
         // A clang that stops reading says why, and that is the error to report.
@@ -193,8 +193,8 @@ fn spawn(args: &[OsString], options: &Options) -> Result<(String, Child)> {
         match command.spawn() {
             Ok(child) => return Ok((program, child)),
             Err(error) if error.kind() == ErrorKind::NotFound => tried.push(program),
-            Err(error) => return Err(Error::ClangFailed { program, problem: error.to_string() }),
+            Err(error) => return Err(Error::clang_failed(&program, error)),
         }
     }
-    Err(Error::ClangMissing { tried })
+    Err(Error::clang_missing(&tried))
 }

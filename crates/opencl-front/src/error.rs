@@ -18,25 +18,25 @@ pub enum Error {
         /// What is wrong with it.
         problem: String,
     },
-    /// No clang was found.
-    #[error(
-        "OpenCL C needs clang 22, but found none of: {}. Install it (on Debian and Ubuntu, \
-         `apt install clang-22`), or set KERNELSMITH_CLANG to its path",
-        .tried.join(", ")
-    )]
-    ClangMissing {
-        /// The programs that were looked for.
-        tried: Vec<String>,
-    },
-    /// Clang could not be run, or failed through no fault of the source.
-    #[error("`{program}` failed: {problem}")]
-    ClangFailed {
-        /// The program that was run.
-        program: String,
-        /// What happened.
-        problem: String,
-    },
-    /// The module is invalid, or uses something that cannot be compiled.
+    /// The module is invalid or uses something that cannot be compiled, or clang
+    /// [is missing](ir_core::Error::MissingTool) or [failed](ir_core::Error::ToolFailed) through no
+    /// fault of the source.
     #[error(transparent)]
     Ir(#[from] ir_core::Error),
+}
+
+impl Error {
+    /// `tried` are the programs that were looked for.
+    pub(crate) fn clang_missing(tried: &[String]) -> Self {
+        let hint = format!(
+            "OpenCL C needs clang 22, and there is none of: {}. Install it (on Debian and Ubuntu, \
+             `apt install clang-22`), or set KERNELSMITH_CLANG to its path",
+            tried.join(", ")
+        );
+        ir_core::Error::MissingTool { tool: "clang".to_owned(), hint }.into()
+    }
+
+    pub(crate) fn clang_failed(program: &str, log: impl ToString) -> Self {
+        ir_core::Error::ToolFailed { tool: program.to_owned(), log: log.to_string() }.into()
+    }
 }

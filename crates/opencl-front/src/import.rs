@@ -23,6 +23,7 @@ use crate::{Result, blocks, builtins, events, intrinsics, kernel_args, older_spi
 /// ```
 pub fn import(mut module: Module) -> Result<Program> {
     module.verify()?;
+    ir_core::internal::check_version(&module)?;
     // Another target is left for `Program::new` to refuse, since its builtins have other types.
     let triple = module.triple();
     if !triple.is_empty() && !triple.starts_with("spir64") && !triple.starts_with("spirv64") {

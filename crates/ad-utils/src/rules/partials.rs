@@ -89,7 +89,7 @@ impl<'m> Library<'_, 'm> {
         let call = |function, arg| self.call(function, &[arg]);
         let sqrt = |v| b.elementwise("llvm.sqrt", &[v]);
         let one_minus_square = |v| b.mul(b.sub(1.0, v), b.add(1.0, v));
-        let one_plus_square = |v| b.mul_add(v, v, 1.0);
+        let one_plus_square = |v| b.mad(v, v, 1.0);
         let count = || b.splat_like(b.convert_signed(y, y.ty().with_scalar(ty.scalar())), ty);
         let bell = || Times(call(Exp, b.neg(b.mul(x, x))));
         let (half_turn, in_half_turns) = (by(PI), by(1.0 / PI));
@@ -109,7 +109,7 @@ impl<'m> Library<'_, 'm> {
             Atan => vec![Over(one_plus_square(x))],
             Atan2 => {
                 let other = if index == 0 { y } else { b.neg(x) };
-                vec![Over(b.mul_add(x, x, b.mul(y, y))), Times(other)]
+                vec![Over(b.mad(x, x, b.mul(y, y))), Times(other)]
             }
             Asinpi => then(base(Asin), in_half_turns),
             Acospi => then(base(Acos), in_half_turns),
@@ -175,7 +175,7 @@ impl<'m> Library<'_, 'm> {
         let inverse = b.div(1.0, far);
         let square = b.mul(inverse, inverse);
         let tail = SERIES.into_iter().fold(zero, |sum, term| b.mul(b.add(sum, term), square));
-        let asymptote = b.add(b.mul_add(inverse, -0.5, self.call(MathFn::Log, &[far])), tail);
+        let asymptote = b.add(b.mad(inverse, -0.5, self.call(MathFn::Log, &[far])), tail);
         let angle = b.mul(b.sub(x, b.elementwise("llvm.rint", &[x])), PI);
         let pole = b.select(reflected, b.div(PI, self.call(MathFn::Tan, &[angle])), zero);
         b.sub(b.sub(asymptote, skipped), pole)

@@ -216,3 +216,13 @@ fn ir_from_a_later_llvm_is_refused_even_if_it_parses() {
     assert!(error.starts_with("this IR comes from LLVM 23, but"), "{error}");
     assert_eq!(outcome("Apple clang version 26.0.0"), Ok(()));
 }
+
+#[test]
+fn a_problem_with_a_constant_address_has_the_line_of_its_use() {
+    let lines = "static double a[9], b[9];
+        static double f(double x, long i) { a[i] = b[i] = x;
+            return *(double *)((char *)a + ((long)b - (long)a)) * a[i / 2]; }
+        double g(double x, long i) { return __enzyme_autodiff(f, x, i); }";
+    let diagnostic = refusal("cell.c", lines);
+    assert_eq!(diagnostic.loc.as_ref().map(|loc| loc.line), Some(4), "{diagnostic}");
+}

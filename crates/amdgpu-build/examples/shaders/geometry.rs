@@ -23,7 +23,7 @@ pub(crate) fn build(module: &Module, chip: Arch) -> Result<()> {
     });
     for (vertex, [right, up]) in (0..).zip(CORNERS) {
         let [x, y, z, w] = point;
-        let corner = [b.mul_add(radius, right, x), b.mul_add(radius, up, y), z, w];
+        let corner = [b.mad(radius, right, x), b.mad(radius, up, y), z, w];
         // The ring holds all of a primitive's values of one channel together.
         for (channel, value) in (0..).zip(corner) {
             b.typed_buffer_store_words(

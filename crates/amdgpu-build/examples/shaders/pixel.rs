@@ -39,8 +39,7 @@ pub(crate) fn build(module: &Module, chip: Arch) -> Result<()> {
     let sky =
         sample(1, ImageDim::Cube, &cube.coords, cube.gradients.map_or(Lod::Zero, Lod::Gradients));
     let shininess = b.interpolate_flat(varying(SHININESS, 0), Parameter::P0);
-    let [red, green, blue] =
-        [0, 1, 2].map(|at| b.clamp(b.mul_add(sky[at], shininess, surface[at])));
+    let [red, green, blue] = [0, 1, 2].map(|at| b.clamp(b.mad(sky[at], shininess, surface[at])));
 
     let pairs = [b.pack_halves(red, green), b.pack_halves(blue, surface[3])];
     b.export(&Export::packed(ExportTarget::Color(0), pairs).done().with_valid_mask());

@@ -61,8 +61,7 @@ fn transform<'m>(b: &AmdBuilder<'m>, vertex: Value<'m>) -> (Vec<Value<'m>>, Valu
     let fetch = |at| b.buffer_load(at, 3, BufferLoad::ReadOnly(CachePolicy::Cached));
     let (position, normal) = (b.decompose(fetch(record)), fetch(record.with_constant_offset(12)));
     let matrix = b.decompose(b.uniform_buffer_load(descriptor(b, MATRIX), 0, 16));
-    let dot =
-        |row: &[Value<'m>]| (0..3).fold(row[3], |sum, at| b.mul_add(row[at], position[at], sum));
+    let dot = |row: &[Value<'m>]| (0..3).fold(row[3], |sum, at| b.mad(row[at], position[at], sum));
     (matrix.chunks(4).map(dot).collect(), normal)
 }
 

@@ -47,13 +47,13 @@ impl<'m> AmdBuilder<'m> {
         let project = |slope: &[Value<'m>]| {
             let (on_face, of_major) = self.onto_face(face, twice_major, slope);
             let shrink = self.mul(of_major, -2.0);
-            let one = |(slope, at)| self.mul(self.mul_add(at, shrink, slope), scale);
+            let one = |(slope, at)| self.mul(self.mad(at, shrink, slope), scale);
             on_face.into_iter().zip(centred).map(one).collect()
         };
         let gradients = gradients
             .map(|it| Gradients { along_x: project(&it.along_x), along_y: project(&it.along_y) });
         let slice = layer.map_or(face, |layer| {
-            self.mul_add(self.max(self.elementwise("llvm.roundeven", &[layer]), 0.0), 8.0, face)
+            self.mad(self.max(self.elementwise("llvm.roundeven", &[layer]), 0.0), 8.0, face)
         });
         let [s, t] = centred.map(|coordinate| self.add(coordinate, 1.5));
         CubeCoords { coords: [s, t, slice], gradients }

@@ -273,3 +273,43 @@ fn compiling_and_dropping_on_four_threads_leaks_nothing() {
     println!("resident: {warm} KiB after warming up, {last} KiB after {modules} more modules");
     assert!(last < warm + 4096);
 }
+
+#[test]
+fn math_operations_need_no_library() {
+    let ir = "declare double @ks.tanh.f64(double)
+        define double @f(double %x) { %y = call double @ks.tanh.f64(double %x) ret double %y }";
+    let f = compile(&Engine::new(), ir).unwrap().function::<fn(f64) -> f64>("f").unwrap();
+    for x in [-3.0, 0.25, 40.0] {
+        // SAFETY: the function only computes.
+        assert!((unsafe { f.call(x) } - x.tanh()).abs() < 1e-15);
+    }
+}
+
+#[test]
+fn a_module_cannot_hand_the_unwinder_a_table_of_its_own() {
+    for ir in [
+        r#"@table = constant [8 x i8] c"nonsense", section ".eh_frame""#,
+        r#"module asm ".section .eh_frame; .long 99""#,
+        r#"define void @f() { call void asm sideeffect ".CFI_escape 99", ""() ret void }"#,
+    ] {
+        let error = compile(&Engine::new(), ir).unwrap_err().to_string();
+        assert!(error.contains("unwind tables of its own"), "{error}");
+    }
+    let harmless = r#"@x = global i8 1, section ".mine"
+        define void @f() { call void asm sideeffect "", ""() ret void }"#;
+    compile(&Engine::new(), harmless).unwrap();
+}
+
+#[test]
+fn a_misaligned_atomic_is_refused_as_such() {
+    let ir = "define spir_kernel void @k(ptr addrspace(1) %p) {
+        atomicrmw add ptr addrspace(1) %p, i32 1 monotonic, align 2
+        ret void }";
+    let (cpu, kernel) =
+        (cpu_jit::Cpu::new(Isa::Host).unwrap(), ir_core::Kernel::parse("k.ll", ir).unwrap());
+    let error = cpu.compile(&kernel, &ir_core::abi::CompileOptions::unchecked()).unwrap_err();
+    assert_eq!(
+        error.to_string(),
+        "an atomic access to 4 bytes that are aligned to 2 is not supported"
+    );
+}

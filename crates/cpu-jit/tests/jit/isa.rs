@@ -64,3 +64,18 @@ fn detection_agrees_with_the_standard_library() {
     }
     assert_eq!(Isa::Host.vector_bits(), Isa::detect().vector_bits());
 }
+
+#[test]
+fn an_isa_that_claims_masked_stores_uses_them() {
+    let ir = "define void @f(ptr %at, <8 x float> %x) {
+        %m = fcmp olt <8 x float> %x, zeroinitializer
+        call void @llvm.masked.store(<8 x float> %x, ptr align 4 %at, <8 x i1> %m)
+        ret void }";
+    for &isa in Isa::ALL.iter().filter(|&&isa| isa != Isa::Host) {
+        let mut module = Module::parse("store.ll", ir).unwrap();
+        isa.prepare(&mut module).unwrap();
+        let assembly = module.into_assembly(&isa.target()).unwrap();
+        let is_masked = assembly.contains("vmaskmov") || assembly.contains("{%k");
+        assert_eq!(isa.has_masked_stores(), is_masked, "{isa}");
+    }
+}

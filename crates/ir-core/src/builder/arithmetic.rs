@@ -215,8 +215,9 @@ impl<'m> Builder<'m> {
     }
 
     /// `a * b + c`, fused where the target finds that faster.
+    #[doc(alias = "fmuladd")]
     #[track_caller]
-    pub fn mul_add(
+    pub fn mad(
         &self,
         a: Value<'m>,
         b: impl Into<Operand<'m>>,
@@ -226,6 +227,7 @@ impl<'m> Builder<'m> {
     }
 
     /// `a * b + c`, rounded once.
+    #[doc(alias = "mul_add")]
     #[track_caller]
     pub fn fma(
         &self,

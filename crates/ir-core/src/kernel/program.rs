@@ -15,6 +15,7 @@ pub const DATA_LAYOUT: &str =
     "e-i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512-v1024:1024-G1";
 /// The version of the kernel form that this crate writes, as `!ks.version`.
 pub const FORMAT_VERSION: u64 = 1;
+const VERSION: &str = "ks.version";
 
 impl Module {
     /// An empty module with the kernel form's triple and layout.
@@ -59,6 +60,7 @@ impl Program {
     /// Takes a module in the kernel form. One without a target and a layout gets the form's.
     pub fn new(mut module: Module) -> Result<Self> {
         module.sweep();
+        check_version(&module)?;
         let triple = module.triple();
         if !triple.is_empty() && !triple.starts_with("spir64") && !triple.starts_with("spirv64") {
             return Err(Error::unsupported(
@@ -74,7 +76,10 @@ impl Program {
             ));
         }
         module.set_triple_and_layout(TRIPLE, DATA_LAYOUT);
-        stamp_version(&module)?;
+        if module.named_metadata(VERSION).is_empty() {
+            let version = Metadata::Constant(module.i32().const_int(FORMAT_VERSION));
+            module.add_named_metadata(VERSION, &[version]);
+        }
         validate::adopt_ops(&module)?;
         let names = module.kernels().iter().map(|kernel| kernel.name()).collect();
         module.verify()?;
@@ -176,25 +181,20 @@ fn sizes_in(layout: &str) -> Vec<&str> {
         .collect()
 }
 
-fn stamp_version(module: &Module) -> Result<()> {
-    let Some(stamp) = module.named_metadata("ks.version").pop() else {
-        module.add_named_metadata(
-            "ks.version",
-            &[Metadata::Constant(module.i32().const_int(FORMAT_VERSION))],
-        );
-        return Ok(());
-    };
-    match stamp.first().and_then(|item| item.as_constant()?.const_u64()) {
-        Some(1..=FORMAT_VERSION) => Ok(()),
-        Some(other) => {
-            let form = format!("version {other} of the kernel form");
-            Err(Error::unsupported(
-                format!("{form} (this release reads 1 to {FORMAT_VERSION})"),
-                None,
-            ))
+/// Refuses a later version of the form. It comes before all other checks, whose rules may differ.
+pub fn check_version(module: &Module) -> Result<()> {
+    for stamp in module.named_metadata(VERSION) {
+        match stamp.first().and_then(|item| item.as_constant()?.const_u64()) {
+            Some(1..=FORMAT_VERSION) => {}
+            Some(other) => {
+                let known = format!("this release reads up to version {FORMAT_VERSION}");
+                let form = format!("version {other} of the kernel form ({known})");
+                return Err(Error::unsupported(form, None));
+            }
+            None => return Err(Error::Invalid(format!("`!{VERSION}` must hold an integer"))),
         }
-        None => Err(Error::Invalid("`!ks.version` must hold an integer".to_owned())),
     }
+    Ok(())
 }
 
 /// One valid kernel, ready for any back end. It is immutable, `Send`, `Sync` and cheap to clone.

@@ -16,14 +16,12 @@ impl Module {
     /// [`for_kernels`](Self::for_kernels). A struct that is passed by value is a private pointer.
     ///
     /// ```
-    /// use ir_core::abi::{DataType, Param, ParamKind, ScalarType, Signature};
+    /// use ir_core::abi::{Param, Signature};
     /// use ir_core::kernel::WorkItem;
-    /// use ir_core::{AddressSpace, Axis, Builder, Kernel, Module, Op};
+    /// use ir_core::{Axis, Builder, Kernel, Module, Op};
     ///
-    /// let (element, space) = (DataType::Scalar(ScalarType::U64), AddressSpace::Global);
-    /// let out = Param::new("out", ParamKind::Buffer { element, space, read_only: false });
     /// let module = Module::for_kernels("count");
-    /// let count = module.add_kernel(&Signature::new("count", vec![out]));
+    /// let count = module.add_kernel(&Signature::new("count", vec![Param::buffer_mut::<u64>("out")]));
     /// let b = Builder::at_end(count.append_block("entry"));
     /// let id = b.op(Op::WorkItem(WorkItem::GlobalId, Axis::X), &[]);
     /// b.store(b.element_ptr(module.i64(), count.param(0), id), id);

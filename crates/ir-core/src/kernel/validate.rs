@@ -26,7 +26,7 @@ pub(super) fn check_kernel(kernel: Function<'_>) -> Result<()> {
     if !kernel.result_type().is_void() {
         return Err(Error::unsupported("a kernel that returns a value", kernel.source_loc()));
     }
-    if kernel.module().has_inline_assembly() {
+    if !kernel.module().inline_assembly().is_empty() {
         return Err(Error::unsupported("inline assembly", None));
     }
     let mut checked = FxHashSet::default();

@@ -143,6 +143,15 @@ impl<'m> Global<'m> {
 }
 
 impl Value<'_> {
+    /// The section of the object file that a function or a global asks for, if it names one.
+    pub fn section(self) -> Option<String> {
+        // SAFETY: the value is a live function or global.
+        let name = self.is_symbol().then(|| unsafe { LLVMGetSection(self.raw) })?;
+        // SAFETY: a name that is not null is a C string, which the context keeps.
+        let name = (!name.is_null()).then(|| unsafe { std::ffi::CStr::from_ptr(name) })?;
+        (!name.is_empty()).then(|| name.to_string_lossy().into_owned())
+    }
+
     pub(super) fn symbol_linkage(self) -> Linkage {
         assert!(self.is_symbol());
         // SAFETY: the value is a live function or global.

@@ -65,6 +65,7 @@ mod lazy_link;
 mod machine;
 pub(crate) mod metadata;
 pub(crate) mod module;
+mod new_types;
 pub(crate) mod opcodes;
 pub(crate) mod producer;
 pub(crate) mod serialize;

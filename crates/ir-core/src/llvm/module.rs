@@ -165,12 +165,11 @@ impl Module {
         }
     }
 
-    /// Whether the module has assembly text outside its functions.
-    pub fn has_inline_assembly(&self) -> bool {
+    /// The assembly text outside the module's functions, which is empty if there is none.
+    pub fn inline_assembly(&self) -> String {
         let mut len = 0;
-        // SAFETY: the module is live.
-        unsafe { LLVMGetModuleInlineAsm(self.raw, &mut len) };
-        len != 0
+        // SAFETY: the module is live, and its text has that many bytes.
+        unsafe { super::copy_text(LLVMGetModuleInlineAsm(self.raw, &mut len), len) }
     }
 
     /// Makes every use of the function or global `old`, in constants too, a use of `new`.

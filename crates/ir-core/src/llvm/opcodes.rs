@@ -212,8 +212,6 @@ impl CallConv {
     pub const C: Self = Self(0);
     /// Whatever is fastest, for calls within a module.
     pub const FAST: Self = Self(8);
-    /// An ordinary function in SPIR.
-    pub const SPIR_FUNC: Self = Self(75);
     /// A kernel, in SPIR and in the kernel form.
     pub const SPIR_KERNEL: Self = Self(76);
 }

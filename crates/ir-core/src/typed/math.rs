@@ -146,7 +146,7 @@ impl<'k, T: Float> Val<'k, T> {
     #[track_caller]
     pub fn mad(self, factor: impl Operand<'k, T>, term: impl Operand<'k, T>) -> Self {
         let term = term.operand(self.kernel()).value();
-        self.zip(factor, |b, x, factor| b.mul_add(x, factor, term))
+        self.zip(factor, |b, x, factor| b.mad(x, factor, term))
     }
 
     /// This magnitude with the sign of `sign`.

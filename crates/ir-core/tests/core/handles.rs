@@ -142,3 +142,15 @@ fn a_tuple_of_one_constant_reads_back() {
         assert_eq!(tuple[0].as_constant(), Some(module.i32().const_int(16)));
     }
 }
+
+#[test]
+fn a_symbol_is_replaced_within_constants_too() {
+    let text = "@old = global i32 0\n @new = global i32 1\n @list = global [1 x ptr] [ptr @old]";
+    let mut module = Module::parse("symbols.ll", text).unwrap();
+    module.replace_symbol(|module| Some((*module.global("old")?, *module.global("new")?)));
+    assert!(module.to_string().contains("[ptr @new]") && !module.global("old").unwrap().is_used());
+    module.verify().unwrap();
+
+    module.replace_symbol(|module| Some((*module.global("new")?, module.i32().zero())));
+    assert!(module.verify().unwrap_err().to_string().contains("does not fit"));
+}

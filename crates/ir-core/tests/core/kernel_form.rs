@@ -1,6 +1,8 @@
-use ir_core::abi::{ImageAccess, ImageDim, ImageType};
+use ir_core::abi::{
+    DataType, ImageAccess, ImageDim, ImageType, Param, ParamKind, ScalarType, Signature,
+};
 use ir_core::kernel::{Group, ImageOp, MathFn, Texel};
-use ir_core::{Builder, Kernel, Module, Op, Program};
+use ir_core::{AddressSpace, Builder, Kernel, Module, Op, Program};
 
 fn refusal(text: &str) -> String {
     Kernel::new(Module::parse("k.ll", text).unwrap()).unwrap_err().to_string()
@@ -61,4 +63,33 @@ fn a_faulty_kernel_does_not_spoil_its_neighbour() {
     assert!(program.kernel("bad").is_err());
     let unknown = program.kernel("ugly").unwrap_err().to_string();
     assert_eq!(unknown, "there is no kernel named `ugly`; the program has: bad, good");
+}
+
+#[test]
+fn a_kernel_has_the_signature_that_it_was_added_with() {
+    let (float3, space) = (DataType::Vector(ScalarType::F32, 3), AddressSpace::Constant);
+    let kinds = [
+        ParamKind::Value(DataType::Scalar(ScalarType::U16)),
+        ParamKind::Value(float3.clone()),
+        ParamKind::Value(DataType::Opaque { name: "Ray".to_owned(), size: Some(12) }),
+        ParamKind::Buffer { element: float3.clone(), space, read_only: true },
+        ParamKind::Local(float3),
+        ParamKind::Image(ImageType { dim: ImageDim::D3, access: ImageAccess::WriteOnly }),
+        ParamKind::Sampler,
+    ];
+    let params = (0..).zip(kinds).map(|(index, kind)| Param::new(format!("p{index}"), kind));
+    let mut signature = Signature::new("k", params.collect());
+    signature.required_group_size = Some([2, 3, 4]);
+    let build = |signatures: &[&Signature]| {
+        let module = Module::for_kernels("m");
+        for signature in signatures {
+            Builder::at_end(module.add_kernel(signature).append_block("")).ret_void();
+        }
+        Kernel::new(module)
+    };
+    assert_eq!(build(&[&signature]).unwrap().signature(), &signature);
+    assert!(build(&[&signature; 2]).unwrap_err().to_string().contains("is taken"));
+
+    signature.params[0].kind = ParamKind::Value(DataType::Vector(ScalarType::F32, 5));
+    assert!(build(&[&signature]).unwrap_err().to_string().contains("`p0` cannot be a `float5`"));
 }

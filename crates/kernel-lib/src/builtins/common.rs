@@ -22,7 +22,7 @@ pub fn clamp<'m>(b: &Builder<'m>, x: Value<'m>, low: Value<'m>, high: Value<'m>)
 
 /// `x + (y - x) * amount`.
 pub fn mix<'m>(b: &Builder<'m>, x: Value<'m>, y: Value<'m>, amount: Value<'m>) -> Value<'m> {
-    b.mul_add(b.sub(y, x), amount, x)
+    b.mad(b.sub(y, x), amount, x)
 }
 
 /// 0 if `x < edge`, and otherwise 1.
@@ -34,7 +34,7 @@ pub fn step<'m>(b: &Builder<'m>, edge: Value<'m>, x: Value<'m>) -> Value<'m> {
 pub fn smoothstep<'m>(b: &Builder<'m>, low: Value<'m>, high: Value<'m>, x: Value<'m>) -> Value<'m> {
     let t = b.div(b.sub(x, low), b.sub(high, low));
     let t = clamp(b, t, t.ty().zero(), t.ty().const_float(1.0));
-    b.mul(b.mul(t, t), b.mul_add(t, -2.0, 3.0))
+    b.mul(b.mul(t, t), b.mad(t, -2.0, 3.0))
 }
 
 /// 1 or -1 by the sign of `x`. A zero stays as it is, and a NaN gives 0.

@@ -194,7 +194,7 @@ fn fetch<'m>(
 /// Mixes the first half of `taps` with the second, which has this `weight`.
 fn blend<'m>(b: &Builder<'m>, taps: &[Value<'m>], weight: Value<'m>) -> Vec<Value<'m>> {
     let ((near, far), rest) = (taps.split_at(taps.len() / 2), b.sub(1.0, weight));
-    near.iter().zip(far).map(|(&near, &far)| b.mul_add(far, weight, b.mul(near, rest))).collect()
+    near.iter().zip(far).map(|(&near, &far)| b.mad(far, weight, b.mul(near, rest))).collect()
 }
 
 fn layer_at<'m>(b: &Builder<'m>, coord: Value<'m>, layers: Value<'m>) -> Value<'m> {

@@ -115,7 +115,7 @@ impl Run {
         }
 
         if device.info().name.starts_with("opencl") {
-            kernelsmith::cpu::report_foreign_faults(WILD_ACCESS_ADVICE)?;
+            kernelsmith::cpu::internal::report_foreign_faults(WILD_ACCESS_ADVICE)?;
         } else {
             kernelsmith::cpu::report_faults(WILD_ACCESS_ADVICE)?;
         }

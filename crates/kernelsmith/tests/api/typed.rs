@@ -202,3 +202,33 @@ fn images_are_sampled_and_printed() {
     compiled.launch(1, args![layout.view(&[1.0_f32, 2.0])]).unwrap().wait().unwrap();
     assert_eq!(printed.try_iter().flatten().collect::<Vec<_>>(), b"width 2 1.5,2.0\n");
 }
+
+#[test]
+fn halves_join_and_a_nan_carries_its_code() {
+    let got = map(INTS, |k, x| {
+        let joined = x.cast::<i16>().with_low_half::<i32>((x >> 3).cast::<u16>());
+        let nan = k.val(0.0_f32).nan_like(x.cast::<u32>() & 255).bitcast::<i32>();
+        k.val([joined, nan, x.wrapping_mul_add(77, 5), x])
+    });
+    let joined = |x: i32| x << 16 | x >> 3 & 0xffff;
+    let wanted = |x: i32| [joined(x), 0x7fc0_0000 | x & 255, x.wrapping_mul(77).wrapping_add(5), x];
+    assert_eq!(got, INTS.map(wanted));
+}
+
+#[test]
+fn lanes_move_through_memory_and_bits_through_atomics() {
+    let got = map(INTS, |k, x| {
+        let row = k.private_array::<i32>("row", 6);
+        row.store_vector(k.val(1), k.val([x, x + 1, x + 2]).with_lane(4, -x));
+        let cells = k.local_array::<i32>("cells", 8);
+        let (own, id) = (cells.atomic(k.local_id(Axis::X)), k.local_id(Axis::X));
+        cells.store(id, x);
+        own.fetch_or(0b1100);
+        own.fetch_and(!0b0101);
+        own.fetch_xor(0b0110);
+        row.store(4, cells.load(id));
+        row.load_vector::<4>(k.val(1))
+    });
+    let bits = |x: i32| ((x | 0b1100) & !0b0101) ^ 0b0110;
+    assert_eq!(got, INTS.map(|x| [x, x.wrapping_neg(), x.wrapping_add(2), bits(x)]));
+}

@@ -65,6 +65,7 @@ fn a_missing_or_broken_clang_is_told_from_bad_source() {
     let missing = with_clang("/no/such/clang").to_string();
     assert!(missing.contains("/no/such/clang") && missing.contains("apt install clang-22"));
     for path in ["false", "true", "/"] {
-        assert!(matches!(with_clang(path), Error::ClangFailed { .. }), "{}", with_clang(path));
+        let error = with_clang(path);
+        assert!(matches!(error, Error::Ir(ir_core::Error::ToolFailed { .. })), "{error}");
     }
 }
