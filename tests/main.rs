@@ -9,4 +9,5 @@ mod device_api;
 mod emitted_code;
 mod intel;
 mod runner;
+mod saved_kernels;
 mod vulkan;
