@@ -1,7 +1,6 @@
 //! Decodes the machine code of each ISA, with a decoder that is not LLVM's.
 
 use std::collections::HashSet;
-use std::path::Path;
 
 use iced_x86::{CpuidFeature, Decoder, DecoderOptions, Instruction, Mnemonic};
 use kernelsmith::cpu::Isa;
@@ -23,7 +22,7 @@ fn named_isas() -> impl Iterator<Item = Isa> {
 }
 
 fn workload(name: &str) -> Kernel {
-    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("cases/workloads/{name}.cl"));
+    let file = crate::runner::kernel_file(&format!("workloads/{name}"));
     kernelsmith::load(file, &Default::default()).unwrap().sole_kernel().unwrap()
 }
 

@@ -5,7 +5,7 @@
 //! `KERNELSMITH_BUNDLE` names a bundle that each case is added to, in place of being run.
 
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use fastrand::Rng;
 use kernelsmith::abi::RawBuffer;
@@ -31,13 +31,22 @@ macro_rules! cases {
 }
 pub(crate) use cases;
 
+/// The kernel of the case `FOLDER/NAME`. The workloads are the benchmark's own kernels.
+pub(crate) fn kernel_file(case: &str) -> PathBuf {
+    let tests = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let stem = match case.strip_prefix("workloads/") {
+        Some(name) => tests.join("../crates/kernel-bench/kernels").join(name),
+        None => tests.join("cases").join(case),
+    };
+    let file = ["cl", "ll"].iter().map(|kind| stem.with_extension(kind)).find(|file| file.exists());
+    file.expect("the case has a kernel")
+}
+
 pub(crate) fn run(name: &str, make: fn(&mut Rng) -> Case) {
     let seeds = if is_full() { 0..4 } else { 0..1 };
     let cases: Vec<_> = seeds.map(|seed| make(&mut Rng::with_seed(seed))).collect();
-    let stem = Path::new(env!("CARGO_MANIFEST_DIR")).join("cases").join(name);
-    let file = ["cl", "ll"].iter().map(|kind| stem.with_extension(kind)).find(|file| file.exists());
     let options = cases[0].cl_options.parse().unwrap();
-    let program = kernelsmith::load(file.expect("the case has a kernel"), &options);
+    let program = kernelsmith::load(kernel_file(name), &options);
     let kernel = program.unwrap_or_else(|error| panic!("{error}")).sole_kernel().unwrap();
     if let Some(folder) = std::env::var_os("KERNELSMITH_BUNDLE") {
         return crate::bundle::add(Path::new(&folder), name, &kernel, &cases[0]);

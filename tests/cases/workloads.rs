@@ -1,4 +1,5 @@
-//! The kernels that people write, at small sizes that fill no vector evenly.
+//! The kernels that people write, at small sizes that fill no vector evenly. They are those of
+//! `crates/kernel-bench/kernels/`.
 
 use fastrand::Rng;
 use kernelsmith::NdRange;
