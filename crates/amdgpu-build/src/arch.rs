@@ -127,6 +127,7 @@ impl Arch {
     }
 
     /// What LLVM needs to know to compile kernels for it.
+    #[doc(hidden)]
     pub fn kernel_target(self) -> TargetMachine {
         self.target("amdgcn-amd-amdhsa")
     }
@@ -216,6 +217,7 @@ impl Arch {
 
     /// The lanes that `ds_bpermute` reaches: the whole wave, except for half of a wave of 64 on
     /// RDNA 2 and 3.
+    #[doc(hidden)]
     pub fn permute_width(self) -> u32 {
         if matches!(self.generation, Rdna2 | Rdna3) { 32 } else { self.wave_size }
     }

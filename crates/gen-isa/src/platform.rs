@@ -61,6 +61,7 @@ pub enum Generation {
 
 /// The number of work-items in a hardware thread, which is a sub-group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub enum Simd {
     /// SIMD8
     X8 = 8,
@@ -72,11 +73,11 @@ pub enum Simd {
 
 impl Simd {
     /// Every width, narrowest first.
-    pub const ALL: [Self; 3] = [Self::X8, Self::X16, Self::X32];
+    pub const ALL: &[Self] = &[Self::X8, Self::X16, Self::X32];
 
     /// The width of this many work-items.
     pub fn from_lanes(lanes: u32) -> Option<Self> {
-        Self::ALL.into_iter().find(|simd| simd.lanes() == lanes)
+        Self::ALL.iter().copied().find(|simd| simd.lanes() == lanes)
     }
 
     /// The number of work-items.

@@ -30,6 +30,7 @@ pub struct Settings {
 
 /// How a call is compiled. The numbers are IGC's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum CallControl {
     /// As the compiler sees fit.
     #[default]

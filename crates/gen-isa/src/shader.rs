@@ -23,6 +23,7 @@ pub struct Shader<'m> {
 
 /// A part of a pixel shader that runs at a rate of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Phase {
     /// Once for a coarse pixel.
     #[doc(alias = "isCoarsePhaseFunction")]

@@ -7,7 +7,7 @@ use ir_core::{
     AddressSpace, Builder, CastOp, Error, Function, InstKind, Linkage, Module, Result, Type,
     TypeKind, Value,
 };
-use kernel_lib::internal::pipeline::gpu;
+use kernel_lib::internal::pipeline::{gpu, names};
 
 const MAX_PARAM_BYTES: u64 = 4096;
 const MAX_STATIC_SHARED_BYTES: u64 = 48 << 10;
@@ -68,13 +68,8 @@ pub(crate) fn adapt(
 
 /// The nearest name that PTX allows.
 pub(crate) fn identifier(name: &str) -> String {
-    let name = name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '$', "_");
-    let is_reserved = ["", "_", "$", "WARP_SZ"].contains(&name.as_str());
-    if is_reserved || name.starts_with(|c: char| c.is_ascii_digit()) {
-        format!("k_{name}")
-    } else {
-        name
-    }
+    // NVIDIA's assembler takes the first three for keywords, and declares the last by itself.
+    names::identifier(name, &["WARP_SZ", "function_name", "inlined_at", "A7"])
 }
 
 /// Refuses more shared variables than any GPU lets a kernel declare.

@@ -19,6 +19,7 @@
 
 mod arch;
 mod atomics;
+mod constants;
 mod entry;
 mod math;
 mod operations;

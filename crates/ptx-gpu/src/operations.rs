@@ -2,6 +2,7 @@
 
 use ir_core::kernel::{Group, SubGroupQuery, WorkItem};
 use ir_core::{AddressSpace, Axis, Builder, Error, Module, Op, Result, Value};
+use kernel_lib::internal::pipeline::sub_groups;
 
 use crate::warp::LANES;
 
@@ -46,24 +47,10 @@ pub(crate) fn lower(module: &Module) -> Result<()> {
 
 /// Answers a question about sub-groups. A warp is a run of consecutive linear local ids.
 pub(crate) fn ask<'m>(b: &Builder<'m>, query: SubGroupQuery) -> Value<'m> {
-    let items = || {
-        let [x, y, z] = Axis::ALL.map(|axis| along(b, "ntid", axis));
-        b.mul(b.mul(x, y), z)
-    };
-    match query {
-        SubGroupQuery::Lane => register(b, "laneid"),
-        SubGroupQuery::MaxSize => b.module().i32().const_int(LANES),
-        // The `warpid` register is no substitute: it can change while a thread runs.
-        SubGroupQuery::Id => {
-            let [x, y, z] = Axis::ALL.map(|axis| along(b, "tid", axis));
-            let row = b.add(b.mul(z, along(b, "ntid", Axis::Y)), y);
-            b.udiv(b.add(b.mul(row, along(b, "ntid", Axis::X)), x), LANES)
-        }
-        SubGroupQuery::Size => {
-            b.umin(b.sub(items(), b.mul(ask(b, SubGroupQuery::Id), LANES)), LANES)
-        }
-        SubGroupQuery::Count => b.udiv(b.add(items(), LANES - 1), LANES),
-    }
+    let size = |axis| along(b, "ntid", axis);
+    // The `warpid` register is no substitute: it can change while a thread runs.
+    let id = || b.udiv(sub_groups::linear_id(b, |axis| along(b, "tid", axis), size), LANES);
+    sub_groups::answer(b, query, LANES, || register(b, "laneid"), id, size)
 }
 
 fn along<'m>(b: &Builder<'m>, name: &str, axis: Axis) -> Value<'m> {

@@ -4,7 +4,7 @@ use ir_core::abi::{Binary, CompileOptions, LaunchDescription};
 use ir_core::{CallConv, Error, Kernel, Library, Module, Observer, Result, transform};
 use kernel_lib::internal::pipeline::{self, Lowering, gpu};
 
-use crate::{Arch, Options, atomics, entry, math, operations, warp};
+use crate::{Arch, Options, atomics, constants, entry, math, operations, warp};
 
 const PTX_KERNEL: CallConv = CallConv(71);
 /// A `constant` pointer may be a buffer.
@@ -59,7 +59,7 @@ pub fn compile_observed(
     }
     optimize(&mut module, arch, observe)?;
     entry::check_shared_memory(&module)?;
-    Ok(Binary::new(module.into_assembly(&arch.target())?.into_bytes(), description))
+    Ok(Binary::new(assemble(module, arch)?.into_bytes(), description))
 }
 
 /// The code that [`compile`] makes, which is text already.
@@ -98,7 +98,8 @@ pub fn compile_functions(
         module.link_library(library)?;
     }
     transform::prune(&mut module, exports)?;
-    if let Some(name) = exports.iter().find(|&&name| entry::identifier(name) != name) {
+    let is_allowed = |plain: String| entry::identifier(&plain) == plain;
+    if let Some(name) = exports.iter().find(|name| !is_allowed(name.replace('$', "_"))) {
         return Err(Error::unsupported(format!("the name `{name}` in PTX"), None));
     }
     atomics::lower(&module)?;
@@ -111,7 +112,17 @@ pub fn compile_functions(
     // The math library keeps its tables in constant memory.
     let mut module = gpu::respell(&module, &[CONSTANT_AS_GLOBAL], SCOPES)?;
     optimize(&mut module, arch, &mut |_, _| ())?;
-    module.into_assembly(&arch.target())
+    assemble(module, arch)
+}
+
+fn assemble(module: Module, arch: Arch) -> Result<String> {
+    constants::refuse_cycles(&module)?;
+    let mut machine = arch.target();
+    // LLVM picks the oldest version of PTX that has the architecture, which from here on will do.
+    if arch.number() < 86 && constants::has_packed_pointers(&module) {
+        machine.features = "+ptx71".to_owned();
+    }
+    module.into_assembly(&machine)
 }
 
 fn optimize(module: &mut Module, arch: Arch, observe: Observer<'_>) -> Result<()> {

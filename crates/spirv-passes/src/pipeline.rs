@@ -6,7 +6,7 @@ use ir_core::abi::{
 };
 use ir_core::{Error, Kernel, Module, Observer, Result};
 use kernel_lib::internal::ImageOptions;
-use kernel_lib::internal::pipeline::{self, Lowering};
+use kernel_lib::internal::pipeline::{self, Lowering, names};
 use rspirv::binary::{Assemble, Disassemble};
 
 use crate::{Options, Pass, producer};
@@ -64,8 +64,12 @@ fn build(
     let mut options = options.clone();
     options.arch.features.subnormals &= !shared.flush_denormals;
     let mut description = LaunchDescription::new("vulkan", arch, kernel.signature().clone());
+    description.entry = names::identifier(kernel.name(), &[]);
     let device_size = options.arch.features.sub_group_size.max(1);
     description.sub_group_size = shared.sub_group_size.unwrap_or(device_size);
+    if let Some(size) = shared.sub_group_size.filter(|size| !size.is_power_of_two()) {
+        return Err(Error::unsupported(format!("a sub-group size of {size} on Vulkan"), None));
+    }
     options.sub_group_size = Some(description.sub_group_size);
     fix_sizes(&mut options, &mut description)?;
 
@@ -79,6 +83,7 @@ fn build(
         !options.arch.features.images || kernel.signature().params.iter().any(in_software);
     lowering.software_images = software.then_some(images);
     let mut module = pipeline::lower(kernel, shared, &lowering, &mut description, observe)?;
+    names::vacate(&module, "vk.");
     promise_alignment(&module, &description)?;
 
     let mut reflection = Reflection::default();
@@ -95,7 +100,7 @@ fn write(
     mut description: LaunchDescription,
     mut reflection: Reflection,
 ) -> Result<Shader> {
-    let module = producer::produce(module, options, &description.signature, &mut reflection)?;
+    let module = producer::produce(module, options, &description, &mut reflection)?;
     description.flush_denormals = !options.arch.features.subnormals;
     description.vulkan = Some(reflection);
     Ok((module, description))

@@ -53,6 +53,7 @@ impl<'m> BufferAddress<'m> {
 
 /// How an access uses the caches.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum CachePolicy {
     /// It uses them all.
     #[default]
@@ -67,6 +68,7 @@ pub enum CachePolicy {
 
 /// What kind of memory a buffer load reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum BufferLoad {
     /// Memory that may change while the shader runs.
     Mutable(CachePolicy),

@@ -11,6 +11,7 @@ const GROUP_SIZE_OFFSET: u32 = 12;
 
 /// The memory whose accesses a barrier orders.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Fenced {
     /// LDS alone, which spares the wait for global stores and a cache invalidation.
     Local,

@@ -22,6 +22,7 @@ pub struct Export<'m> {
 
 /// The channels of an export. Those that are `None` or beyond the end are not written.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub enum ExportValues<'m> {
     /// Up to four floats or `i32`s.
     Words(Vec<Option<Value<'m>>>),

@@ -28,6 +28,7 @@ pub struct BufferFormat {
 
 /// The channels of an element with their bits, from the lowest up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum DataFormat {
     /// AMD's `8`.
     X8,
@@ -61,6 +62,7 @@ pub enum DataFormat {
 
 /// What a channel's bits mean.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum NumberFormat {
     /// A float from 0 to 1.
     Unorm,

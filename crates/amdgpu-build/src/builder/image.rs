@@ -58,6 +58,7 @@ pub enum ImageOp<'m> {
 
 /// The shape of an image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum ImageDim {
     /// A row.
     D1,
@@ -104,6 +105,7 @@ impl<'m> Sampling<'m> {
 
 /// How the level of detail is chosen. The values are floats.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub enum Lod<'m> {
     /// From the coordinates' differences within the quad.
     Implicit,

@@ -74,6 +74,7 @@ pub enum Stage {
 
 /// A shader's parameter, by the registers that the hardware puts it in.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Input<'m> {
     /// One value for the whole wave.
     Scalar(Type<'m>),

@@ -4,7 +4,7 @@ use ir_core::abi::internal::Dispatch;
 use ir_core::abi::{CompileOptions, Signature};
 use ir_core::transform::extend_params;
 use ir_core::{AddressSpace, Error, Linkage, Metadata, Module, Result};
-use kernel_lib::internal::pipeline::gpu;
+use kernel_lib::internal::pipeline::{gpu, names};
 
 use super::spaces::{FUTURE_ARGUMENTS, LDS};
 use crate::builder::AMDGPU_KERNEL;
@@ -113,10 +113,9 @@ pub(super) fn finish(
     Ok(kernel.name())
 }
 
-/// The nearest name that is a C identifier.
+/// The nearest C identifier that the linker does not define by itself.
 fn symbol(name: &str) -> String {
-    let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-    if name.starts_with(|c: char| !c.is_ascii_digit()) { name } else { format!("k_{name}") }
+    names::identifier(name, &["_GLOBAL_OFFSET_TABLE_", "_DYNAMIC"])
 }
 
 /// Refuses more local variables than any chip has room for.

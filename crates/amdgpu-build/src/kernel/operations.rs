@@ -3,7 +3,8 @@
 use ir_core::abi::Signature;
 use ir_core::kernel::{Group, SubGroupQuery, WorkItem};
 use ir_core::transform::remove_unused_symbols;
-use ir_core::{AddressSpace, Axis, Builder, CastOp, Error, Inst, Module, Op, Result, Scope, Value};
+use ir_core::{AddressSpace, Builder, CastOp, Error, Inst, Module, Op, Result, Scope, Value};
+use kernel_lib::internal::pipeline::sub_groups;
 
 use crate::{AmdBuilder, Arch, Fenced, Scan};
 
@@ -66,21 +67,10 @@ fn cluster_size(call: Inst<'_>) -> Result<u32> {
 fn ask<'m>(b: &AmdBuilder<'m>, query: SubGroupQuery) -> Value<'m> {
     let (int, lanes) = (b.module().i32(), b.arch().wave_size());
     let size = |axis| b.trunc(b.op(Op::WorkItem(WorkItem::LocalSize, axis), &[]), int);
-    let items = || b.mul(b.mul(size(Axis::X), size(Axis::Y)), size(Axis::Z));
-    match query {
-        SubGroupQuery::Lane => b.lane_id(),
-        SubGroupQuery::MaxSize => int.const_int(lanes),
-        SubGroupQuery::Id => {
-            let [x, y, z] = Axis::ALL.map(|axis| b.local_id(axis));
-            let row = b.add(b.mul(z, size(Axis::Y)), y);
-            // LLVM cannot tell that the lanes agree, and would branch on it lane by lane.
-            b.read_first_lane(b.udiv(b.add(b.mul(row, size(Axis::X)), x), lanes))
-        }
-        SubGroupQuery::Size => {
-            b.umin(b.sub(items(), b.mul(ask(b, SubGroupQuery::Id), lanes)), lanes)
-        }
-        SubGroupQuery::Count => b.udiv(b.add(items(), lanes - 1), lanes),
-    }
+    let linear = || sub_groups::linear_id(b, |axis| b.local_id(axis), size);
+    // LLVM cannot tell that the lanes agree, and would branch on it lane by lane.
+    let id = || b.read_first_lane(b.udiv(linear(), lanes));
+    sub_groups::answer(b, query, lanes, || b.lane_id(), id, size)
 }
 
 fn is_in<'m>(b: &AmdBuilder<'m>, space: AddressSpace, pointer: Value<'m>) -> Value<'m> {

@@ -41,7 +41,7 @@ pub(super) fn choose_width(
         None | Some(1) => return Ok(Width { sub_group_size: 1, simd: best }),
         Some(lanes) => lanes,
     };
-    let widths = arch.platform.map_or(&Simd::ALL[..], |platform| platform.simd_widths());
+    let widths = arch.platform.map_or(Simd::ALL, |platform| platform.simd_widths());
     let simd = Simd::from_lanes(lanes).filter(|simd| arch.sub_groups && widths.contains(simd));
     let simd = simd.ok_or_else(|| refuse(format!("a sub-group size of {lanes} on {arch}")))?;
     match arch.platform.zip(items) {

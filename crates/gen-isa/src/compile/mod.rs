@@ -17,13 +17,16 @@ mod sub_groups;
 use ir_core::abi::{Binary, CompileOptions, LaunchDescription};
 use ir_core::internal::{Accumulation, MAKE_REDUCIBLE};
 use ir_core::{Error, Inst, Kernel, Module, Observer, Result, transform};
-use kernel_lib::internal::pipeline::{self, Lowering, gpu};
+use kernel_lib::internal::pipeline::{self, Lowering, gpu, names};
 use rspirv::binary::Disassemble;
 
 pub(crate) use self::limits::{USUAL_GROUP_ITEMS, group_items};
 use crate::{Arch, Dump, Ocloc, Options};
 
 const BUILD_OPTIONS: &str = "build_options";
+
+/// A kernel that IGC adds by itself. It aborts on another of that name.
+const SYMBOL_TABLE: &str = "Intel_Symbol_Table_Void_Program";
 
 /// How errors name this back end.
 const TARGET: &str = "Intel's devices";
@@ -55,6 +58,7 @@ pub fn compile_observed(
     let arch = &options.arch;
     let mut description =
         LaunchDescription::new("intel", arch.to_string(), kernel.signature().clone());
+    description.entry = names::identifier(kernel.name(), &[SYMBOL_TABLE]);
     let width = limits::choose_width(kernel, arch, shared)?;
     description.sub_group_size = width.sub_group_size;
     let mut lowering = Lowering::for_gpu();
@@ -62,6 +66,7 @@ pub fn compile_observed(
         lowering.accumulation = Accumulation::Atomics;
     }
     let mut module = pipeline::lower(kernel, shared, &lowering, &mut description, observe)?;
+    names::vacate(&module, "spirv.");
 
     module.functions().into_iter().for_each(transform::guard_division);
     gpu::forget_false_promises(&module);
@@ -80,7 +85,7 @@ pub fn compile_observed(
 
     let signature = kernel.signature();
     let entry = spirv::Entry {
-        name: &signature.name,
+        name: &description.entry,
         group_size: signature
             .required_group_size
             .filter(|_| signature.uniform_groups && !groups.flat),

@@ -10,6 +10,7 @@ use ir_core::kernel::{Combine, Effects, Group, SubGroupQuery, WorkItem};
 use ir_core::transform::extend_params;
 use ir_core::{Axis, Builder, Module, Op, Result, Value};
 use kernel_lib::internal::pipeline::gpu::{from_words, to_words};
+use kernel_lib::internal::pipeline::sub_groups;
 
 use super::spirv::Native;
 use crate::Simd;
@@ -58,17 +59,10 @@ fn along<'m>(b: &Builder<'m>, query: WorkItem) -> [Value<'m>; 3] {
 }
 
 fn ask<'m>(b: &Builder<'m>, query: SubGroupQuery, size: u32) -> Value<'m> {
-    let ([x, y, z], [width, height, depth]) =
-        (along(b, WorkItem::LocalId), along(b, WorkItem::LocalSize));
-    let linear = b.add(b.mul(b.add(b.mul(z, height), y), width), x);
-    let items = b.mul(b.mul(width, height), depth);
-    match query {
-        SubGroupQuery::Lane => b.urem(linear, size),
-        SubGroupQuery::Id => b.udiv(linear, size),
-        SubGroupQuery::Size => b.umin(b.sub(items, b.and(linear, !(size - 1))), size),
-        SubGroupQuery::MaxSize => b.module().i32().const_int(size),
-        SubGroupQuery::Count => b.udiv(b.add(items, size - 1), size),
-    }
+    let [ids, sizes] = [WorkItem::LocalId, WorkItem::LocalSize].map(|query| along(b, query));
+    let local_size = |axis| sizes[axis as usize];
+    let linear = sub_groups::linear_id(b, |axis| ids[axis as usize], local_size);
+    sub_groups::answer(b, query, size, || b.urem(linear, size), || b.udiv(linear, size), local_size)
 }
 
 /// Appends the group's real size to the parameters, and takes the local id along x as linear.
@@ -107,11 +101,7 @@ fn exchange<'m>(
     size: u32,
 ) -> Value<'m> {
     let (module, ty) = (b.module(), value.ty());
-    let (Op::Reduce(_, how)
-    | Op::ScanInclusive(_, how)
-    | Op::ScanExclusive(_, how)
-    | Op::ClusteredReduce(how)) = op
-    else {
+    let Some(how) = sub_groups::combination(op) else {
         return if size == 1 { value } else { shuffle(b, value, b.and(args[1], size - 1)) };
     };
     let is_exclusive = matches!(op, Op::ScanExclusive(..));

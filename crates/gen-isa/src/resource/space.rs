@@ -9,6 +9,7 @@ use serde::Serialize;
 /// How a resource is reached. The numbers are IGC's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum BufferType {
     /// A bound constant buffer.
     ConstantBuffer,
@@ -48,6 +49,7 @@ pub enum BufferType {
 
 /// What a shader may do with a resource. The numbers are IGC's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum AccessType {
     /// Read it.
     Read,

@@ -2,6 +2,7 @@
 
 mod assembler;
 mod code;
+mod constants;
 mod simulated;
 
 use ir_core::abi::CompileOptions;

@@ -7,6 +7,7 @@
 use ir_core::internal::collectives::{combine, identity};
 use ir_core::kernel::{Combine, Effects, Group};
 use ir_core::{Builder, Error, Module, Op, Result, Value};
+use kernel_lib::internal::pipeline::sub_groups;
 
 use super::Context;
 use crate::split::{reslice, word_widths};
@@ -55,11 +56,7 @@ fn exchange<'m>(
     size: u32,
 ) -> Value<'m> {
     let (module, ty) = (b.module(), value.ty());
-    let (Op::Reduce(_, how)
-    | Op::ScanInclusive(_, how)
-    | Op::ScanExclusive(_, how)
-    | Op::ClusteredReduce(how)) = op
-    else {
+    let Some(how) = sub_groups::combination(op) else {
         return if size == 1 { value } else { shuffle(b, value, args[1]) };
     };
     let exclusive = matches!(op, Op::ScanExclusive(..));

@@ -7,6 +7,7 @@
 use ir_core::abi::vulkan::Input;
 use ir_core::kernel::{Effects, Group, SubGroupQuery, WorkItem};
 use ir_core::{Builder, Module, Op, Result, Value};
+use kernel_lib::internal::pipeline::sub_groups;
 
 use super::Context;
 use crate::target::{Vk, read_input};
@@ -73,15 +74,6 @@ fn work_item<'m>(
 
 fn sub_group<'m>(b: &Builder<'m>, query: SubGroupQuery, size: u32) -> Value<'m> {
     let index = || Vk::LocalIndex.ask(b, &[]);
-    let items = || {
-        let [x, y, z] = [0, 1, 2].map(|axis| Vk::LocalSize.ask(b, &[axis]));
-        b.mul(b.mul(x, y), z)
-    };
-    match query {
-        SubGroupQuery::Lane => b.urem(index(), size),
-        SubGroupQuery::Id => b.udiv(index(), size),
-        SubGroupQuery::Size => b.umin(b.sub(items(), b.mul(b.udiv(index(), size), size)), size),
-        SubGroupQuery::MaxSize => b.module().i32().const_int(size),
-        SubGroupQuery::Count => b.udiv(b.add(items(), size - 1), size),
-    }
+    let (lane, id) = (|| b.urem(index(), size), || b.udiv(index(), size));
+    sub_groups::answer(b, query, size, lane, id, |axis| Vk::LocalSize.ask(b, &[axis as u32]))
 }

@@ -1,8 +1,9 @@
 //! The intrinsics, kernel operations and `vk.` functions that the passes leave.
 
 use ir_core::abi::vulkan::Descriptor;
-use ir_core::kernel::{Combine, Group};
+use ir_core::kernel::Group;
 use ir_core::{Inst, Op as KernelOp, Value};
+use kernel_lib::internal::pipeline::spirv::combination;
 use rspirv::dr::Operand;
 use rspirv::spirv::{
     BuiltIn, Capability, GlslStd450Op as Glsl, GroupOperation, ImageOperands, Op, Scope, Word,
@@ -89,22 +90,7 @@ impl<'m> Producer<'_, 'm> {
             KernelOp::ScanExclusive(Group::Sub, how) => (how, GroupOperation::ExclusiveScan),
             _ => return None,
         };
-        let op = match (how, inst.ty().is_float()) {
-            (Combine::Add, true) => Op::GroupNonUniformFAdd,
-            (Combine::Mul, true) => Op::GroupNonUniformFMul,
-            (Combine::Min, true) => Op::GroupNonUniformFMin,
-            (Combine::Max, true) => Op::GroupNonUniformFMax,
-            (_, true) => return None,
-            (Combine::Add, _) => Op::GroupNonUniformIAdd,
-            (Combine::Mul, _) => Op::GroupNonUniformIMul,
-            (Combine::Min, _) => Op::GroupNonUniformSMin,
-            (Combine::Max, _) => Op::GroupNonUniformSMax,
-            (Combine::UMin, _) => Op::GroupNonUniformUMin,
-            (Combine::UMax, _) => Op::GroupNonUniformUMax,
-            (Combine::And, _) => Op::GroupNonUniformBitwiseAnd,
-            (Combine::Or, _) => Op::GroupNonUniformBitwiseOr,
-            (Combine::Xor, _) => Op::GroupNonUniformBitwiseXor,
-        };
+        let op = combination(how, inst.ty().is_float())?;
         let scope = self.sub_group(Some(Capability::GroupNonUniformArithmetic));
         let operands = vec![scope, kind.into(), Operand::IdRef(self.value(args[0])?)];
         self.define(inst, op, operands)

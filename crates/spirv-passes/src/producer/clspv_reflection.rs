@@ -5,7 +5,7 @@
 //! without buffer offsets, null flags and the upper halves of ids.
 
 use ir_core::abi::vulkan::{Content, Descriptor, Input, Reflection, SpecConstant, SpecValue};
-use ir_core::abi::{Axis, ImageAccess, ParamKind, ScalarType, Signature};
+use ir_core::abi::{Axis, ImageAccess, LaunchDescription, ParamKind, ScalarType, Signature};
 use ir_core::{Error, Result};
 use rspirv::dr::{Instruction, Operand};
 use rspirv::spirv::{NonsemanticClspvreflectionOp as Info, Op, Word};
@@ -15,12 +15,16 @@ use super::writer::{Writer, ids};
 use crate::passes::bind;
 use crate::target::param_of;
 
+/// An instruction has at most 65,535 words, of which `OpString` takes two and a zero byte.
+const MAX_STRING_BYTES: usize = 4 * 65533 - 1;
+
 pub(super) fn embed(
     out: &mut Writer,
     function: Word,
-    signature: &Signature,
+    description: &LaunchDescription,
     reflection: &mut Reflection,
 ) -> Result<()> {
+    let signature = &description.signature;
     if let Some(what) = beyond_the_format(signature, reflection) {
         return Err(Error::unsupported(format!("clspv's reflection of {what}"), None));
     }
@@ -33,7 +37,7 @@ pub(super) fn embed(
         kernel: 0,
         all: Vec::new(),
     };
-    let name = embedder.string(&signature.name);
+    let name = embedder.string(&description.entry);
     embedder.kernel = embedder.add(Info::Kernel, &[function, name], &[], None);
     if let Some(size) = signature.required_group_size {
         embedder.add(Info::PropertyRequiredWorkgroupSize, &[embedder.kernel], &size, None);
@@ -56,11 +60,18 @@ fn beyond_the_format(signature: &Signature, reflection: &Reflection) -> Option<S
             Content::Param(param) if param as usize >= signature.params.len() => {
                 return Some(hidden());
             }
+            Content::Constants(ref bytes) if 2 * bytes.len() > MAX_STRING_BYTES => {
+                return Some(format!("more than {} bytes of constants", MAX_STRING_BYTES / 2));
+            }
             Content::LoopFlag => {
                 return Some("a kernel that watches for loops cut short".to_owned());
             }
             _ => {}
         }
+    }
+    let is_no_string = |name: &str| name.len() > MAX_STRING_BYTES || name.contains('\0');
+    if let Some(at) = signature.params.iter().position(|param| is_no_string(&param.name)) {
+        return Some(format!("parameter {at}, whose name is too long or holds a zero byte,"));
     }
     if reflection.arguments.fields.iter().any(|field| param_of(field.input).is_none()) {
         return Some("a range that does not fit in push constants".to_owned());

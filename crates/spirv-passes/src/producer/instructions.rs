@@ -3,9 +3,8 @@
 //! Translators to other shading languages take signedness from types and know no unordered
 //! comparisons, so signed operations get signed types and those comparisons are negations.
 
-use ir_core::{
-    BinaryOp, CastOp, Flags, FloatPredicate, Inst, InstKind, IntPredicate, RmwOp, Value,
-};
+use ir_core::{BinaryOp, CastOp, Flags, FloatPredicate, Inst, InstKind, RmwOp, Value};
+use kernel_lib::internal::pipeline::spirv::{cast, compare_ints};
 use rspirv::dr::Operand;
 use rspirv::spirv::{
     Capability, Decoration, MemoryAccess, MemorySemantics, Op, Scope, StorageClass, Word,
@@ -212,38 +211,6 @@ fn binary(op: BinaryOp, is_bool: bool) -> Option<Op> {
         (BinaryOp::FSub, _) => Op::FSub,
         (BinaryOp::FMul, _) => Op::FMul,
         (BinaryOp::FDiv, _) => Op::FDiv,
-    })
-}
-
-fn compare_ints(pred: IntPredicate, is_bool: bool) -> Option<Op> {
-    Some(match pred {
-        IntPredicate::Eq if is_bool => Op::LogicalEqual,
-        IntPredicate::Ne if is_bool => Op::LogicalNotEqual,
-        _ if is_bool => return None,
-        IntPredicate::Eq => Op::IEqual,
-        IntPredicate::Ne => Op::INotEqual,
-        IntPredicate::Ugt => Op::UGreaterThan,
-        IntPredicate::Uge => Op::UGreaterThanEqual,
-        IntPredicate::Ult => Op::ULessThan,
-        IntPredicate::Ule => Op::ULessThanEqual,
-        IntPredicate::Sgt => Op::SGreaterThan,
-        IntPredicate::Sge => Op::SGreaterThanEqual,
-        IntPredicate::Slt => Op::SLessThan,
-        IntPredicate::Sle => Op::SLessThanEqual,
-    })
-}
-
-fn cast(op: CastOp) -> Option<Op> {
-    Some(match op {
-        CastOp::Trunc | CastOp::ZExt => Op::UConvert,
-        CastOp::SExt => Op::SConvert,
-        CastOp::FpToUi => Op::ConvertFToU,
-        CastOp::FpToSi => Op::ConvertFToS,
-        CastOp::UiToFp => Op::ConvertUToF,
-        CastOp::SiToFp => Op::ConvertSToF,
-        CastOp::FpTrunc | CastOp::FpExt => Op::FConvert,
-        CastOp::BitCast => Op::Bitcast,
-        _ => return None,
     })
 }
 

@@ -9,7 +9,7 @@ mod instructions;
 mod resources;
 mod writer;
 
-use ir_core::abi::Signature;
+use ir_core::abi::LaunchDescription;
 use ir_core::abi::vulkan::Reflection;
 use ir_core::analysis::{Cfg, Dominators};
 use ir_core::{Block, Inst, InstKind, Module, Result, Type, TypeKind, Value};
@@ -45,9 +45,10 @@ const REQUIREMENTS: &[(Capability, &[&str])] = &[
 pub(crate) fn produce(
     module: &Module,
     options: &Options,
-    signature: &Signature,
+    description: &LaunchDescription,
     reflection: &mut Reflection,
 ) -> Result<dr::Module> {
+    let signature = &description.signature;
     let cfg = Cfg::new(module.kernel()?);
     let mut producer = Producer {
         out: Writer::default(),
@@ -59,13 +60,13 @@ pub(crate) fn produce(
         texel: None,
     };
     let function = producer.function(&cfg)?;
-    producer.entry_point(function, &signature.name);
+    producer.entry_point(function, &description.entry);
     producer.decorate_buffers();
     let Producer { mut out, reflection, .. } = producer;
     let needed = REQUIREMENTS.iter().filter(|row| out.has(row.0)).flat_map(|row| row.1);
     reflection.requirements = needed.map(|&name| name.to_owned()).collect();
     if options.embed_reflection {
-        clspv_reflection::embed(&mut out, function, signature, reflection)?;
+        clspv_reflection::embed(&mut out, function, description, reflection)?;
         reflection.requirements.push("VK_KHR_shader_non_semantic_info".to_owned());
     }
     Ok(out.finish())

@@ -196,3 +196,16 @@ fn constant_addresses_can_be_printed() {
         kernel void k(void) { printf("%p %p", (global int *)0, &one); }"#;
     assert!(build(&kernel(source), |_| ()).unwrap().binary.description.printf.is_some());
 }
+
+#[test]
+fn constants_that_no_string_can_hold_are_not_embedded() {
+    let embed = |words: u32| {
+        let source = format!(
+            "constant int table[{words}] = {{1}};
+             kernel void k(global int *x) {{ x[0] = table[x[1]]; }}"
+        );
+        build(&kernel(&source), |options| options.embed_reflection = true).map(drop)
+    };
+    embed(32766).unwrap();
+    assert!(embed(32767).unwrap_err().to_string().contains("131065 bytes of constants"));
+}

@@ -1,7 +1,8 @@
 //! Calls: the kernel form's operations, LLVM's intrinsics, and SPIR-V's own instructions.
 
-use ir_core::kernel::{Combine, Group, WorkItem};
+use ir_core::kernel::{Group, WorkItem};
 use ir_core::{Atomic, Builder, Inst, Op as KernelOp, Ordering, Scope, Type, Value};
+use kernel_lib::internal::pipeline::spirv::combination;
 use rspirv::spirv::{
     self, BuiltIn, Capability, Decoration, GroupOperation, LinkageType, Op, OpenclStd100Op as Cl,
     StorageClass, Word,
@@ -222,23 +223,4 @@ impl<'m> Producer<'_, 'm> {
         });
         Some(self.out.compute(Op::Load, ty, &[variable]))
     }
-}
-
-fn combination(how: Combine, is_float: bool) -> Option<Op> {
-    Some(match (how, is_float) {
-        (Combine::Add, true) => Op::GroupNonUniformFAdd,
-        (Combine::Mul, true) => Op::GroupNonUniformFMul,
-        (Combine::Min, true) => Op::GroupNonUniformFMin,
-        (Combine::Max, true) => Op::GroupNonUniformFMax,
-        (_, true) => return None,
-        (Combine::Add, _) => Op::GroupNonUniformIAdd,
-        (Combine::Mul, _) => Op::GroupNonUniformIMul,
-        (Combine::Min, _) => Op::GroupNonUniformSMin,
-        (Combine::Max, _) => Op::GroupNonUniformSMax,
-        (Combine::UMin, _) => Op::GroupNonUniformUMin,
-        (Combine::UMax, _) => Op::GroupNonUniformUMax,
-        (Combine::And, _) => Op::GroupNonUniformBitwiseAnd,
-        (Combine::Or, _) => Op::GroupNonUniformBitwiseOr,
-        (Combine::Xor, _) => Op::GroupNonUniformBitwiseXor,
-    })
 }

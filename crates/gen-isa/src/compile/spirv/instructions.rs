@@ -1,9 +1,9 @@
 //! LLVM's own instructions.
 
 use ir_core::{
-    Access, BinaryOp, CastOp, Flags, FloatPredicate, Inst, InstKind, IntPredicate, RmwOp, Type,
-    Value,
+    Access, BinaryOp, CastOp, Flags, FloatPredicate, Inst, InstKind, RmwOp, Type, Value,
 };
+use kernel_lib::internal::pipeline::spirv;
 use rspirv::spirv::{Decoration, Op, OpenclStd100Op as Cl, StorageClass};
 
 use super::memory::ALL_MEMORY;
@@ -31,7 +31,8 @@ impl<'m> Producer<'_, 'm> {
             }
             InstKind::FNeg { value } => (Op::FNegate, vec![self.value(value)?]),
             InstKind::ICmp { pred, lhs, rhs } => {
-                (compare_ints(pred, lhs.ty().is_bool()), vec![self.number(lhs)?, self.number(rhs)?])
+                let op = spirv::compare_ints(pred, lhs.ty().is_bool())?;
+                (op, vec![self.number(lhs)?, self.number(rhs)?])
             }
             InstKind::FCmp { pred, lhs, rhs } => match compare_floats(pred) {
                 Some(op) => (op, self.operands(&[lhs, rhs])?),
@@ -137,17 +138,9 @@ impl<'m> Producer<'_, 'm> {
                     return self.define(inst, Op::ConvertUToPtr, &[address]);
                 }
             },
-            CastOp::Trunc | CastOp::ZExt => Op::UConvert,
-            CastOp::SExt => Op::SConvert,
-            CastOp::FpToUi => Op::ConvertFToU,
-            CastOp::FpToSi => Op::ConvertFToS,
-            CastOp::UiToFp => Op::ConvertUToF,
-            CastOp::SiToFp => Op::ConvertSToF,
-            CastOp::FpTrunc | CastOp::FpExt => Op::FConvert,
             CastOp::PtrToInt | CastOp::PtrToAddr => Op::ConvertPtrToU,
             CastOp::IntToPtr => Op::ConvertUToPtr,
-            CastOp::BitCast => Op::Bitcast,
-            _ => return None,
+            _ => spirv::cast(op)?,
         };
         self.define(inst, op, &[id])
     }
@@ -178,24 +171,6 @@ fn binary(op: BinaryOp, is_bool: bool) -> Option<Op> {
         FDiv => Op::FDiv,
         FRem => return None,
     })
-}
-
-fn compare_ints(pred: IntPredicate, is_bool: bool) -> Op {
-    use IntPredicate::*;
-    match pred {
-        Eq if is_bool => Op::LogicalEqual,
-        Ne if is_bool => Op::LogicalNotEqual,
-        Eq => Op::IEqual,
-        Ne => Op::INotEqual,
-        Slt => Op::SLessThan,
-        Sle => Op::SLessThanEqual,
-        Sgt => Op::SGreaterThan,
-        Sge => Op::SGreaterThanEqual,
-        Ult => Op::ULessThan,
-        Ule => Op::ULessThanEqual,
-        Ugt => Op::UGreaterThan,
-        Uge => Op::UGreaterThanEqual,
-    }
 }
 
 /// `None` for the two predicates that ignore their operands.

@@ -38,9 +38,6 @@ pub(super) struct Entry<'a> {
 
 pub(super) fn write(module: &Module, entry: &Entry<'_>) -> Result<Vec<u8>> {
     let kernel = module.kernel()?;
-    if entry.name.len() > 1 << 16 {
-        return Err(Error::unsupported("a kernel's name of more than 64 KiB", kernel.source_loc()));
-    }
     let cfg = Cfg::new(kernel);
     let mut out = Writer::default();
     let labels = cfg.blocks().iter().map(|&block| (block, out.new_id())).collect();

@@ -88,7 +88,7 @@ impl Writer {
 
     /// Names a value for people, who meet the name again in IGC's dumps.
     pub(super) fn name(&mut self, id: Word, name: &str) {
-        if (1..256).contains(&name.len()) {
+        if (1..256).contains(&name.len()) && !name.contains('\0') {
             self.names.push(Op::Name, &[vec![id], text(name)].concat());
         }
     }

@@ -4,7 +4,11 @@
 //! the back end is ids, barriers, sub-group operations and math.
 
 pub mod gpu;
+pub mod names;
 mod range_queries;
+#[cfg(feature = "internal-spirv")]
+pub mod spirv;
+pub mod sub_groups;
 pub mod tool;
 
 use ir_core::abi::{CompileOptions, LaunchDescription};

@@ -93,3 +93,23 @@ impl Job<'_> {
         fs::read(self.folder().join(file)).map_err(unread)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_missing_program_and_a_failing_one_are_told_apart() {
+        let find = |names| Tool::find("KERNELSMITH_UNSET", names, "the-package");
+        let error = find(&["no-such-program", "no/such/path"]).unwrap_err();
+        assert!(matches!(&error, Error::MissingTool { tool, .. } if tool == "no-such-program"));
+        assert!(error.to_string().contains("install the-package"), "{error}");
+
+        let cat = find(&["no-such-program", "cat"]).unwrap();
+        let mut job = cat.job("input", b"some text").unwrap();
+        job.command.arg("input");
+        assert_eq!(job.run().unwrap(), "some text");
+        job.command.arg("absent");
+        assert!(matches!(job.run(), Err(Error::ToolFailed { log, .. }) if log.contains("absent")));
+    }
+}
