@@ -42,8 +42,24 @@ pub enum Error {
     #[cfg(feature = "opencl")]
     #[error(transparent)]
     OpenCl(#[from] opencl_front::Error),
-    /// Code could not be made for the CPU.
+    /// The CPU's code could not be loaded or run. What cannot be compiled is [`Ir`](Self::Ir), as
+    /// on any device.
     #[cfg(feature = "cpu")]
     #[error(transparent)]
-    Cpu(#[from] cpu_jit::Error),
+    Cpu(cpu_jit::Error),
+}
+
+#[cfg(feature = "cpu")]
+impl From<cpu_jit::Error> for Error {
+    fn from(error: cpu_jit::Error) -> Self {
+        match error {
+            cpu_jit::Error::Ir(error) => Self::Ir(error),
+            cpu_jit::Error::UnknownIsa(name) => {
+                let known: Vec<_> = cpu_jit::Isa::ALL.iter().map(|isa| isa.name()).collect();
+                let hint = format!("choose one of {}", known.join(", "));
+                Self::Ir(ir_core::Error::UnknownArch { target: "cpu", name, hint })
+            }
+            other => Self::Cpu(other),
+        }
+    }
 }

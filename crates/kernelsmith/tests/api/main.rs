@@ -1,8 +1,10 @@
 //! Tests of the toolkit through the umbrella crate, which need a front end and a device.
 
+mod back_ends;
 mod checked;
 mod derivatives;
 mod device_features;
 mod hostile_ir;
+mod names;
 mod random_derivatives;
 mod typed;
