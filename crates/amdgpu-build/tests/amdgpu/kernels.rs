@@ -193,7 +193,7 @@ fn what_cannot_run_is_refused_by_name() {
     options.sub_group_size = Some(32);
     let compiled =
         amdgpu_build::compile(&llvm(""), &Options::new("gfx942".parse().unwrap()), &options);
-    assert!(compiled.unwrap_err().to_string().contains("a wave of 32 lanes on gfx942"));
+    assert!(compiled.unwrap_err().to_string().contains("a sub-group size of 32 on gfx942"));
 }
 
 #[test]
