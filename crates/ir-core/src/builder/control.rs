@@ -116,7 +116,8 @@ impl<'m> Builder<'m> {
     /// # let (b, n) = (ir_core::Builder::at_end(f.append_block("entry")), f.param(0));
     /// let is_even = b.eq(b.and(n, 1), 0);
     /// b.ret(b.if_else(is_even, || b.lshr(n, 1), || b.add(b.mul(n, 3), 1)));
-    /// # b.finish()
+    /// # b.finish()?;
+    /// # Ok::<(), ir_core::Error>(())
     /// ```
     #[track_caller]
     pub fn if_else<R: Arm<'m>>(
@@ -181,13 +182,15 @@ impl<'m> Builder<'m> {
     ///
     /// ```
     /// # let module = ir_core::Module::new("demo");
-    /// # let (float, f) = (module.f32(), module.add_function("f", module.f32().function(&[module.f32()])));
+    /// # let float = module.f32();
+    /// # let f = module.add_function("f", float.function(&[float]));
     /// # let b = ir_core::Builder::at_end(f.append_block("entry"));
     /// let x = b.alloca(float);
     /// b.store(x, f.param(0));
     /// b.while_loop(|| b.ge(b.load(float, x), 1.0), |_| b.store(x, b.mul(b.load(float, x), 0.5)));
     /// b.ret(b.load(float, x));
-    /// # b.finish()
+    /// # b.finish()?;
+    /// # Ok::<(), ir_core::Error>(())
     /// ```
     #[track_caller]
     pub fn while_loop(&self, cond: impl FnOnce() -> Value<'m>, body: impl FnOnce(Block<'m>)) {
