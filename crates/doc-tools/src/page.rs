@@ -11,7 +11,7 @@ use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 use crate::items::Items;
 
 /// A code span that starts with one of these is a path from the repository's root.
-const FOLDERS: [&str; 6] = ["ci/", "crates/", "docs/", "examples/", "fuzz/", "xtask/"];
+const FOLDERS: [&str; 7] = ["ci/", "crates/", "docs/", "examples/", "fuzz/", "tests/", "xtask/"];
 
 #[derive(Default)]
 pub(crate) struct Page {

@@ -1,15 +1,16 @@
 //! The record of each library's public API: a line for each feature, item and implemented trait.
 
-use std::collections::HashSet;
-
 use anyhow::Result;
-use rustdoc_types::{Crate, Id, ItemEnum};
+use public_api::PublicItem;
+use rustdoc_types::{Crate, ItemEnum};
 
 use crate::files::Generated;
+use crate::items::last_name;
 use crate::workspace::{Features, Workspace, crate_name};
 
-/// Compiler internals, which stable code cannot name and which come and go with the toolchain.
-const UNSTABLE_TRAITS: [&str; 4] = ["Freeze", "StructuralPartialEq", "TrivialClone", "UnsafeUnpin"];
+/// Traits that users cannot name. The compiler's own also come and go with the toolchain.
+const UNNAMEABLE_TRAITS: [&str; 5] =
+    ["Freeze", "Sealed", "StructuralPartialEq", "TrivialClone", "UnsafeUnpin"];
 
 /// Names that are ambiguous without their module.
 const QUALIFIED_IN_STD: [&str; 5] = ["Error", "Iter", "Ordering", "Result", "Write"];
@@ -27,34 +28,30 @@ pub(crate) fn all(workspace: &Workspace) -> Result<Vec<Generated>> {
 }
 
 fn lines(workspace: &Workspace, library: &str) -> Result<String> {
-    let implied = implied_items(&workspace.json(library)?);
+    let krate = workspace.json(library)?;
     let api = public_api::Builder::from_rustdoc_json(workspace.json_path(library));
     let api = api.omit_blanket_impls(true).include_function_parameter_names(false).build()?;
     let own = crate_name(library);
     let mut lines: Vec<_> = api
         .items()
-        .filter(|item| !implied.contains(&Id(item.id().0)))
+        .filter(|item| !is_noise(&krate, item))
         .map(|item| shorten_paths(&item.to_string(), &own) + "\n")
         .collect();
     lines.dedup();
     Ok(lines.concat())
 }
 
-/// What would only add noise: unstable traits, and the methods that an `impl Trait` line implies.
-fn implied_items(krate: &Crate) -> HashSet<Id> {
-    let is_function = |id: &&Id| {
-        krate.index.get(id).is_some_and(|item| matches!(item.inner, ItemEnum::Function(_)))
+/// Unnameable traits are noise, and so are the methods that an `impl Trait` line implies.
+fn is_noise(krate: &Crate, item: &PublicItem) -> bool {
+    let inner = |id| krate.index.get(&id).map(|item| &item.inner);
+    let trait_name = |id| match inner(id)? {
+        ItemEnum::Impl(block) => block.trait_.as_ref().map(|it| last_name(&it.path)),
+        _ => None,
     };
-    let mut implied = HashSet::new();
-    for item in krate.index.values() {
-        let ItemEnum::Impl(block) = &item.inner else { continue };
-        let Some(name) = block.trait_.as_ref().and_then(|it| it.path.rsplit("::").next()) else {
-            continue;
-        };
-        implied.extend(block.items.iter().filter(is_function));
-        implied.extend(UNSTABLE_TRAITS.contains(&name).then_some(item.id));
+    match inner(item.id()) {
+        Some(ItemEnum::Function(_)) => item.parent_id().and_then(trait_name).is_some(),
+        _ => trait_name(item.id()).is_some_and(|name| UNNAMEABLE_TRAITS.contains(&name)),
     }
-    implied
 }
 
 /// Rustdoc knows another crate's item only by the module that defines it, which may be private.

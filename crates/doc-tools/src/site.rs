@@ -14,6 +14,9 @@ use crate::{files, links};
 /// The file that makes doctests of the pages' examples.
 const DOCTESTS: &str = "tests/documents.rs";
 
+/// Rustdoc's help and settings link to a front page that it does not write.
+const API_INDEX: &str = r#"<meta http-equiv="refresh" content="0;URL=kernelsmith/index.html">"#;
+
 pub(crate) fn build(workspace: &Workspace, items: &Items, mdbook: &Path) -> Result<()> {
     let (book, site) = (workspace.target.join("book"), workspace.target.join("site"));
     for old in [&book, &site].into_iter().filter(|folder| folder.exists()) {
@@ -36,6 +39,7 @@ pub(crate) fn build(workspace: &Workspace, items: &Items, mdbook: &Path) -> Resu
             files::copy(&from, &site.join("api").join(&file))?;
         }
     }
+    files::write(&site.join("api/index.html"), API_INDEX)?;
     faults.extend(links::broken(&site, &pages)?);
     ensure!(faults.is_empty(), "the manual has faults:\n{}", faults.join("\n"));
     eprintln!("The site is at {}", site.join("index.html").display());

@@ -18,7 +18,7 @@ pub(crate) struct Workspace {
     pub(crate) libraries: BTreeMap<String, Features>,
 }
 
-/// Each Cargo feature's name, and whether it is on by default.
+/// Each public Cargo feature's name, and whether it is on by default.
 pub(crate) type Features = Vec<(String, bool)>;
 
 impl Workspace {
@@ -68,7 +68,8 @@ pub(crate) fn crate_name(package: &str) -> String {
 fn features(package: &Value) -> Features {
     let is_default = |name: &str| elements(&package["features"]["default"]).any(|it| it == name);
     let names = package["features"].as_object().into_iter().flat_map(|all| all.keys());
-    names.filter(|&name| name != "default").map(|name| (name.clone(), is_default(name))).collect()
+    let public = names.filter(|&name| name != "default" && !name.starts_with("internal-"));
+    public.map(|name| (name.clone(), is_default(name))).collect()
 }
 
 fn elements(array: &Value) -> impl Iterator<Item = &Value> {
