@@ -18,6 +18,7 @@ pub use crate::transform::clone::{CloneMap, clone_blocks};
 pub use crate::transform::expand_intrinsics::expand_intrinsics;
 pub use crate::transform::expand_transfer::expand_transfer;
 pub use crate::transform::hidden_args::lower_hidden_args;
+pub use crate::transform::prefix_globals::prefix_globals;
 pub use crate::transform::scalarize::{LaneOfCall, scalarize};
 
 /// The disk cache.

@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 ///     atomicrmw add ptr addrspace(1) @launches, i32 1 monotonic
 ///     ret void
 /// }";
-/// let kernel = ir_core::Kernel::new(ir_core::Module::parse("count.ll", text)?)?;
+/// let kernel = ir_core::Kernel::parse("count.ll", text)?;
 /// let mut module = kernel.to_module()?;
 /// if let Some(variables) = kernel.variables() {
 ///     kernel_lib::internal::lower_variables(&mut module, variables);

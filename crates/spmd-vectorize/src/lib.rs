@@ -16,7 +16,7 @@
 //!     ret void
 //! }
 //! declare i64 @ks.global_id.x()";
-//! let mut module = ir_core::Kernel::new(ir_core::Module::parse("clear.ll", text)?)?.to_module()?;
+//! let mut module = ir_core::Kernel::parse("clear.ll", text)?.to_module()?;
 //! let mut options = Options::default();
 //! options.lanes = Some(8);
 //! vectorize(&mut module, &options)?;
@@ -75,8 +75,11 @@ pub mod internal {
 pub const ENTRY: &str = "ks_entry";
 
 /// The range of a launch, as the [`ENTRY`] function reads it. Unused axes have size 1.
+///
+/// Fields may be added at its end, with zero as their usual value.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(C)]
+#[non_exhaustive]
 pub struct Grid {
     /// The number of dimensions.
     pub work_dim: u64,

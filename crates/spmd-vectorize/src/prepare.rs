@@ -2,8 +2,8 @@
 
 use ir_core::kernel::{Effects, Group, SubGroupQuery, WorkItem};
 use ir_core::{
-    AddressSpace, Atomic, Builder, Error, Function, Inst, InstKind, Linkage, Metadata, Module, Op,
-    Result, Scope, transform,
+    AddressSpace, Atomic, Builder, Error, Function, Inst, InstKind, Metadata, Module, Op, Result,
+    Scope, transform,
 };
 
 use crate::{Options, ids};
@@ -36,12 +36,7 @@ pub(crate) fn prepare(module: &mut Module, options: &Options) -> Result<()> {
         }
     }
     copy_by_value_params(module.kernel()?);
-    for global in
-        module.globals().into_iter().filter(|global| global.linkage() != Linkage::External)
-    {
-        // Under the name `memcpy`, say, it would capture the code generator's own calls.
-        global.set_name(&format!("variable.{}", global.name()));
-    }
+    ir_core::internal::prefix_globals(module);
     module.ops().into_iter().for_each(|(call, op)| apply_assumptions(call, op, options));
     transform::inline_all(module)?;
     module.run_passes(SIMPLIFY)?;

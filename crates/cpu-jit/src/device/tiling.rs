@@ -37,14 +37,10 @@ impl Tiling {
             assume.row_multiple = row_multiple(global[0]);
             tile(geometry, threads as u64)
         };
-        let grid = Grid {
-            work_dim: dims.into(),
-            global_offset: offset,
-            global_size: global,
-            local_size: local,
-            group_count: std::array::from_fn(|axis| global[axis].div_ceil(local[axis])),
-            memory_bytes: 0,
-        };
+        let mut grid = Grid::default();
+        grid.work_dim = dims.into();
+        (grid.global_offset, grid.global_size, grid.local_size) = (offset, global, local);
+        grid.group_count = std::array::from_fn(|axis| global[axis].div_ceil(local[axis]));
         Self { grid, assume }
     }
 

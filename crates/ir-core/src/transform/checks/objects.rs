@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::flatten::{alloca_bytes, allocas};
 use crate::kernel::signature_of;
+use crate::transform::prefix_globals::PREFIX;
 use crate::{
     AddressSpace, Builder, Function, InstKind, Linkage, Op, Result, Type, TypeKind, Value,
 };
@@ -190,5 +191,5 @@ fn space_of(pointer: Type<'_>) -> AddressSpace {
 /// A variable's own name: clang puts its function's in front, and LLVM a number behind.
 fn source_name(symbol: &str) -> &str {
     let is_word = |part: &&str| part.starts_with(|c: char| !c.is_ascii_digit());
-    symbol.strip_prefix("checked.").unwrap_or(symbol).rsplit('.').find(is_word).unwrap_or("")
+    symbol.strip_prefix(PREFIX).unwrap_or(symbol).rsplit('.').find(is_word).unwrap_or("")
 }

@@ -5,10 +5,9 @@
 //! operands, and only what is known to be harmless is copied over.
 
 use crate::analysis::Cfg;
+use crate::internal::prefix_globals;
 use crate::transform::{extend_params, remove_unused_symbols};
-use crate::{
-    Attributes, Builder, CallConv, Flags, Function, Inst, InstKind, Linkage, Module, Result,
-};
+use crate::{Attributes, Builder, CallConv, Flags, Function, Inst, InstKind, Module, Result};
 
 /// The greatest alignment that every device gives a variable.
 const MAX_ALIGN: u32 = 128;
@@ -62,11 +61,8 @@ pub(super) fn drop_promises(module: &Module) -> Result<Function<'_>> {
     for global in module.globals() {
         global.clear_placement();
         global.set_align(global.align().min(MAX_ALIGN));
-        if global.linkage() != Linkage::External {
-            // Under the name `memcpy`, say, it would capture the code generator's own calls.
-            global.set_name(&format!("checked.{}", global.name()));
-        }
     }
+    prefix_globals(module);
     Ok(kernel)
 }
 

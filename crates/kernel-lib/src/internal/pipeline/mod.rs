@@ -33,7 +33,7 @@ use super::{
 ///     ret void
 /// }
 /// declare i64 @ks.global_size.y()";
-/// let kernel = ir_core::Kernel::new(ir_core::Module::parse("size.ll", text)?)?;
+/// let kernel = ir_core::Kernel::parse("size.ll", text)?;
 /// let mut description = LaunchDescription::new("demo", "", kernel.signature().clone());
 /// let options = CompileOptions::unchecked();
 /// pipeline::lower(&kernel, &options, &Lowering::for_gpu(), &mut description, &mut |_, _| ())?;
