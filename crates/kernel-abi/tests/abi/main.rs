@@ -4,3 +4,4 @@ mod arguments;
 mod buffers;
 mod description;
 mod ranges;
+mod stored;

@@ -18,10 +18,16 @@ fn build_writes_spirv_or_native_code() {
 }
 
 #[test]
-fn a_missing_ocloc_is_named() {
+fn a_missing_ocloc_or_linker_is_named_with_its_package() {
     let mut sandbox = Sandbox::new(SCALE);
     sandbox.env.push(("KERNELSMITH_OCLOC", "no/such/ocloc"));
-    sandbox.refuses("build k.cl --kernel wipe --target intel --arch dg2 -o k", &["no/such/ocloc"]);
+    sandbox.env.push(("KERNELSMITH_LLD", "no-such-lld"));
+    for (target, phrases) in [
+        ("intel --arch dg2", ["no/such/ocloc", "install intel-opencl-icd"]),
+        ("amdgpu", ["no-such-lld", "install lld-22"]),
+    ] {
+        sandbox.refuses(&format!("build k.cl --kernel wipe --target {target} -o k"), &phrases);
+    }
 }
 
 #[test]

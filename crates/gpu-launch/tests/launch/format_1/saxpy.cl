@@ -1,0 +1,5 @@
+// The source of saxpy.spv, which was built with `--target vulkan --arch minimal --checked`.
+kernel void saxpy(float a, global const float *x, global float *y) {
+    size_t i = get_global_id(0);
+    y[i] += a * x[i];
+}
