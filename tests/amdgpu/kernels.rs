@@ -144,7 +144,7 @@ fn the_device_has_its_chips_wave_sizes() {
     assert_eq!(sizes("sim:amdgpu"), [32, 64]);
     assert_eq!(sizes("sim:amdgpu:gfx942"), [64]);
     assert_eq!(sizes("sim:amdgpu:gfx1030:wave64"), [64, 32]);
-    assert!(Device::open("sim:amdgpu:gfx1").unwrap_err().to_string().contains("AMDGPU has"));
+    assert!(Device::open("sim:amdgpu:gfx1").unwrap_err().to_string().contains("one of gfx900"));
 }
 
 #[test]
