@@ -41,11 +41,12 @@ impl Layout {
         let mut layout = Self::default();
         let mut sections = Vec::new();
         for section in elf.sections() {
-            let Some(segment) = segment_of(section.name()?, section.elf_section_header())? else {
+            let name = section.name().map_err(malformed)?;
+            let Some(segment) = segment_of(name, section.elf_section_header())? else {
                 continue;
             };
             // The unwinder reads its table up to an entry of length zero.
-            let terminator = if section.name()? == ".eh_frame" { 4 } else { 0 };
+            let terminator = if name == ".eh_frame" { 4 } else { 0 };
             let size = section.size().saturating_add(terminator);
             sections.push((segment, section.index(), size, section.align()));
             for (_, relocation) in section.relocations() {
@@ -85,7 +86,7 @@ impl Layout {
         else {
             return Ok(());
         };
-        let external = elf.symbol_by_index(symbol)?.is_undefined();
+        let external = elf.symbol_by_index(symbol).map_err(malformed)?.is_undefined();
         if reads_table(r_type) || r_type == elf::R_X86_64_PLT32 && external {
             let next = self.slots.len();
             self.slots.entry(symbol).or_insert(next);

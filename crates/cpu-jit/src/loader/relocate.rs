@@ -31,7 +31,7 @@ pub(super) fn fill(
     for section in elf.sections() {
         let Some(start) = layout.section(section.index()) else { continue };
         let bytes = &mut memory[start..start + section.size() as usize];
-        write(bytes, 0, section.data()?)?;
+        write(bytes, 0, section.data().map_err(malformed)?)?;
         for (offset, relocation) in section.relocations() {
             patcher.apply(&relocation, base + start, offset as usize, bytes)?;
         }
@@ -100,7 +100,7 @@ impl Patcher<'_> {
             Some(slot) if reads_table(r_type) => self.table() + slot * SLOT,
             Some(slot)
                 if r_type == elf::R_X86_64_PLT32
-                    && self.elf.symbol_by_index(symbol)?.is_undefined() =>
+                    && self.elf.symbol_by_index(symbol).map_err(malformed)?.is_undefined() =>
             {
                 self.base + self.layout.stubs + slot * SLOT
             }
