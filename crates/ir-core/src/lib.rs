@@ -37,6 +37,7 @@ pub mod internal;
 pub mod interop;
 pub mod kernel;
 mod library;
+mod limits;
 mod llvm;
 pub mod shading;
 mod struct_layout;

@@ -24,7 +24,10 @@ pub fn load(path: impl AsRef<Path>, options: &Options) -> Result<Program> {
 pub fn load_with_warnings(path: impl AsRef<Path>, options: &Options) -> Result<(Program, String)> {
     let path = path.as_ref();
     let name = path.to_string_lossy();
-    let read = || std::fs::read(path).map_err(|source| Error::Read { path: path.into(), source });
+    let read = || {
+        ir_core::internal::read_input(path)
+            .map_err(|source| Error::Read { path: path.into(), source })
+    };
     match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
         Some("cl") => {
             let compile = || Ok(opencl_front::compile_with_warnings(&name, read()?, options)?);

@@ -7,14 +7,15 @@
 
 use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
+use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
 use ir_core::Module;
 use ir_core::internal::cache::FileStamp;
-use tempfile::NamedTempFile;
 
 use crate::cached::Entry;
+use crate::limits::{self, Allowance};
 use crate::options::bad_option;
 use crate::{EXTENSIONS, Error, FEATURES, Options, Result, Standard, Warnings, hints};
 
@@ -24,6 +25,7 @@ pub(crate) struct Output {
 }
 
 pub(crate) fn run(name: &str, source: &[u8], options: &Options) -> Result<Output> {
+    limits::check_source(name, source)?;
     let (path, line_marker) = stand_in(name);
     let mut args = arguments(&path, options)?;
     let source = [line_marker.as_bytes(), source].concat();
@@ -33,13 +35,17 @@ pub(crate) fn run(name: &str, source: &[u8], options: &Options) -> Result<Output
     let (bitcode, warnings) = match entry.as_ref().and_then(Entry::get) {
         Some(found) => found,
         None => {
-            let keeping = entry.and_then(|entry| Some((entry, NamedTempFile::new().ok()?)));
-            if let Some((_, listing)) = &keeping {
+            // The list of headers goes to a file without a name, which no signal can leave behind.
+            let keeping = entry.and_then(|entry| {
+                let file = tempfile::tempfile().ok()?;
+                Some((entry, format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd()), file))
+            });
+            if let Some((_, listing, _)) = &keeping {
                 let all = ["-sys-header-deps", "-fshow-skipped-includes", "-header-include-file"];
-                args.extend(all.map(OsString::from).into_iter().chain([listing.path().into()]));
+                args.extend(all.map(OsString::from).into_iter().chain([listing.into()]));
             }
             let (bitcode, warnings) = compile(&args, &source, options)?;
-            if let Some((entry, listing)) = keeping
+            if let Some((entry, listing, _open)) = keeping
                 && let Ok(listing) = std::fs::read(listing)
             {
                 entry.put(&listing, &bitcode, &warnings);
@@ -57,6 +63,8 @@ pub(crate) fn run(name: &str, source: &[u8], options: &Options) -> Result<Output
 fn compile(args: &[OsString], source: &[u8], options: &Options) -> Result<(Vec<u8>, String)> {
     let (program, mut child) = spawn(args, options)?;
     let failed = |problem: String| Error::clang_failed(&program, problem);
+    let allowance = Allowance::for_source(source);
+    allowance.impose_on(&child);
     let mut stdin = child.stdin.take();
     let output = std::thread::scope(|scope| {
         // A clang that stops reading says why, and that is the error to report.
@@ -65,18 +73,27 @@ fn compile(args: &[OsString], source: &[u8], options: &Options) -> Result<(Vec<u
     });
     let output = output.map_err(|error| failed(error.to_string()))?;
     let messages = String::from_utf8_lossy(&output.stderr).trim_end().to_owned();
+    let first = messages.lines().next().unwrap_or_default();
     match output.status.code() {
         Some(0) if output.stdout.starts_with(b"BC\xc0\xde") => Ok((output.stdout, messages)),
-        Some(0) => Err(failed("it wrote no bitcode".to_owned())),
-        Some(1) if messages.starts_with("error: unknown") => {
-            Err(failed(format!("it is not clang 22 ({messages})")))
+        Some(0) => Err(failed(format!("it wrote no bitcode. {NOT_CLANG}"))),
+        Some(1)
+            if first.starts_with("error: unknown")
+                || first.contains("option") && first.contains("-cc1") =>
+        {
+            Err(failed(format!("{first}\n{NOT_CLANG}")))
         }
         Some(1) if messages.contains("error") => {
             Err(Error::Source(hints::append(messages, options.standard)))
         }
-        _ => Err(failed(format!("{}\n{messages}", output.status))),
+        _ => Err(allowance
+            .blame(&output)
+            .unwrap_or_else(|| failed(format!("{}\n{messages}", output.status)))),
     }
 }
+
+const NOT_CLANG: &str = "It is not clang 22. Install that (on Debian and Ubuntu, `apt install \
+    clang-22`), or set KERNELSMITH_CLANG to its path";
 
 const FIXED_ARGUMENTS: &[&str] = &[
     "-cc1",
@@ -99,6 +116,9 @@ const FIXED_ARGUMENTS: &[&str] = &[
     "-dwarf-version=5",
     // With a real directory here, clang would cut its prefix from the names of files.
     "-fdebug-compilation-dir=.",
+    // At clang's own limit, its stack has overflowed already.
+    "-fbracket-depth",
+    "1024",
     "-ferror-limit",
     "20",
     "-D__OPENCL_VERSION__=300",

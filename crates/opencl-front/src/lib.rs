@@ -26,6 +26,7 @@ mod hints;
 mod import;
 mod intrinsics;
 mod kernel_args;
+mod limits;
 mod mangling;
 mod older_spir;
 mod options;

@@ -28,7 +28,7 @@ pub fn header(description: &LaunchDescription) -> Result<Header> {
         Error::unsupported("a C header for anything but an object for the CPU", None)
     })?;
     let stem = &identifier(&description.signature.name);
-    let signature = description.signature.to_string().replace("*/", "* /");
+    let signature = comment(&description.signature.to_string());
     let entries: String =
         code.variants.iter().map(|v| format!("ks_entry {};\n", v.entry)).collect();
     let obstacle = obstacle(description);
@@ -249,6 +249,11 @@ fn level(isa: Isa) -> u8 {
 
 fn initializer(items: impl Iterator<Item = String>) -> String {
     format!("{{\n{}    }}", items.map(|item| format!("        {item},\n")).collect::<String>())
+}
+
+/// Text that can neither end a comment nor start one, even by way of a spliced line.
+fn comment(text: &str) -> String {
+    text.replace(char::is_control, " ").replace("*/", "* /").replace("/*", "/ *")
 }
 
 fn literal(text: &str) -> String {

@@ -129,6 +129,7 @@ impl Program {
         }
         crate::transform::remove_unused_symbols(&module);
         validate::check_kernel(entry)?;
+        crate::limits::bound_kernel(&module)?;
         let signature = signature_of(entry)?;
         let variables = self.share_variables(&module)?;
         module.sweep();

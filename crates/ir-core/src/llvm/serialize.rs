@@ -12,7 +12,7 @@ use llvm_sys::linker::LLVMLinkModules2;
 use llvm_sys::prelude::*;
 
 use super::{c_string, foreign, take_message};
-use crate::{Error, Module, Result};
+use crate::{Error, Module, Result, limits};
 
 impl Module {
     /// Reads and verifies LLVM IR, as text or as bitcode. Errors call it `name`.
@@ -38,6 +38,9 @@ impl Module {
 
     fn parse_guarded(name: &str, ir: &[u8], trusted: bool) -> Result<Self> {
         let mut copy = ir.strip_prefix(b"\xef\xbb\xbf").unwrap_or(ir).to_vec();
+        if !foreign::is_bitcode(&copy) {
+            limits::check_brackets(name, &copy)?;
+        }
         let label = name.to_owned();
         let mut module = Module::new(name);
         let outcome = module.guarded(move |module| {
@@ -45,7 +48,8 @@ impl Module {
                 copy = foreign::rewrite(&label, &copy)?;
             }
             module.read_over(&label, &copy)?;
-            module.verify()
+            module.verify()?;
+            limits::check_types(module)
         });
         let error = match outcome {
             Ok(()) => return Ok(module),

@@ -12,7 +12,7 @@ pub mod sub_groups;
 pub mod tool;
 
 use ir_core::abi::{CompileOptions, LaunchDescription};
-use ir_core::{Kernel, Module, Observer, Result};
+use ir_core::{Error, InstKind, Kernel, Module, Observer, Result};
 
 use super::{
     ImageOptions, lower_images, lower_printf, lower_variables, lower_work_group_collectives,
@@ -53,6 +53,9 @@ pub fn lower(
     let mut module = kernel.to_module()?;
     module.kernel()?.choose_sub_group_size(Some(description.sub_group_size))?;
     observe("kernel", &module);
+    if let Some(mebibytes) = lowering.max_private_mib {
+        check_private_variables(&module, mebibytes)?;
+    }
 
     match &lowering.proofs {
         _ if !options.checked => {}
@@ -81,6 +84,21 @@ pub fn lower(
     Ok(module)
 }
 
+fn check_private_variables(module: &Module, mebibytes: u64) -> Result<()> {
+    for inst in module.functions().into_iter().flat_map(|function| function.insts()) {
+        if let InstKind::Alloca { ty, count, .. } = inst.kind()
+            && ty.size().saturating_mul(count.const_u64().unwrap_or(1)) > mebibytes << 20
+        {
+            let construct = format!("on a GPU, a private variable of more than {mebibytes} MiB");
+            return Err(Error::unsupported(
+                construct,
+                inst.function().and_then(|it| it.source_loc()),
+            ));
+        }
+    }
+    Ok(())
+}
+
 /// What a target wants of [`lower`].
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -89,6 +107,8 @@ pub struct Lowering {
     pub software_images: Option<ImageOptions>,
     /// The most work-items that a group can have.
     pub max_group_items: u32,
+    /// The size of the largest private variable, unless the back end has a limit of its own.
+    pub max_private_mib: Option<u64>,
     /// Whether launches come in [`Piece`](ir_core::abi::Piece)s. The only questions about the range
     /// that then remain are the local id, the local size, and the group's id within its piece.
     pub in_pieces: bool,
@@ -104,6 +124,9 @@ impl Lowering {
         Self {
             software_images: Some(ImageOptions::default()),
             max_group_items: 1024,
+            // At 4 MiB, the size for a whole group overflows in LLVM's AMDGPU target, which then
+            // moves the variable to local memory and reserves none.
+            max_private_mib: Some(2),
             in_pieces: true,
             proofs: None,
             accumulation: ir_core::internal::Accumulation::SubGroups,
