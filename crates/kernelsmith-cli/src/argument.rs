@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fs;
+use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -12,7 +13,7 @@ use kernelsmith::{Arg, Device};
 
 use crate::array::Array;
 use crate::image::{self, Image};
-use crate::{npy, number};
+use crate::{literal, npy, number};
 
 /// Makes one argument for each parameter from the `(NAME, VALUE)` pairs, and checks them.
 pub(crate) fn bind(
@@ -27,12 +28,17 @@ pub(crate) fn bind(
         ensure!(earlier.is_none(), "parameter `{}` is given twice", signature.params[index].name);
     }
     let missing = signature.params.iter().zip(&values).filter(|(_, value)| value.is_none());
-    let missing: Vec<_> = missing.map(|(p, _)| format!("`{} {}`", p.kind, p.name)).collect();
+    let (missing, forms): (Vec<_>, Vec<_>) = missing
+        .map(|(Param { name, kind, .. }, _)| {
+            (format!("`{kind} {name}`"), format!("--arg {name}={}", usual_form(kind)))
+        })
+        .unzip();
     ensure!(
         missing.is_empty(),
-        "kernel `{}` needs an --arg NAME=VALUE for {}",
+        "kernel `{}` needs an --arg NAME=VALUE for {}\nhelp: add {}",
         signature.name,
-        missing.join(", ")
+        missing.join(", "),
+        forms.join(" ")
     );
 
     let pairs = signature.params.iter().zip(values.into_iter().flatten());
@@ -40,6 +46,20 @@ pub(crate) fn bind(
     let arguments = arguments.collect::<Result<Vec<_>>>()?;
     signature.check_args(&arguments.iter().map(Argument::as_arg).collect::<Vec<_>>())?;
     Ok(arguments)
+}
+
+fn usual_form(kind: &ParamKind) -> &'static str {
+    match kind {
+        ParamKind::Value(DataType::Scalar(_)) => "NUMBER",
+        ParamKind::Value(DataType::Vector(..)) => "NUMBER,NUMBER,...",
+        ParamKind::Value(_) => "struct:TYPE=NUMBER,...",
+        ParamKind::Buffer { read_only: true, .. } => "FILE.npy",
+        ParamKind::Buffer { .. } => "zeros:COUNT",
+        ParamKind::Local(_) => "local:BYTES",
+        ParamKind::Image(_) => "image:FILE",
+        ParamKind::Sampler => "sampler:nearest,clamp",
+        _ => "VALUE",
+    }
 }
 
 /// Finds a parameter by its name, or else by its position.
@@ -82,12 +102,24 @@ impl Argument {
                 return bytes.parse().map(Self::Local).map_err(|_| invalid().into());
             }
             (_, ParamKind::Local(_)) => bail!(param.mismatch(format!("`{text}`, not local:BYTES"))),
-            (Some(("zeros", size)), ParamKind::Buffer { element, .. }) => {
-                zeros(param, size, element)?
+            (Some((fill, rest)), kind) if literal::FILLS.contains(&fill) => match kind {
+                ParamKind::Buffer { element, .. } => literal::filled(param, fill, rest, element)?,
+                _ => bail!(param.mismatch(format!("`{text}`, a buffer"))),
+            },
+            (
+                Some(("struct", fields)),
+                ParamKind::Value(ty) | ParamKind::Buffer { element: ty, .. },
+            ) if ty.scalar().is_none() => {
+                let bytes = literal::structure(fields).map_err(|given| param.mismatch(given))?;
+                if ty.size().is_some_and(|size| size != bytes.len() as u64) {
+                    let (given, wanted) = (bytes.len(), ty.size().unwrap_or(0));
+                    bail!(param.mismatch(format!("a struct of {given} bytes, not {wanted}")));
+                }
+                Array::of(ScalarType::U8, bytes)
             }
-            (Some(("zeros", _)), _) => bail!(param.mismatch("a buffer of zeros")),
+            (Some(("struct", _)), _) => bail!(param.mismatch("a struct")),
             (Some(("bytes", path)), _) => {
-                let bytes = fs::read(path).with_context(|| format!("cannot read {path}"));
+                let bytes = read_bytes(path).with_context(|| format!("cannot read {path}"));
                 Array::of(ScalarType::U8, bytes.with_context(context)?)
             }
             (_, ParamKind::Value(ty)) if number::is_list(text) || !looks_like_file(text) => {
@@ -100,6 +132,10 @@ impl Argument {
                 let array = npy::read(Path::new(text)).with_context(context)?;
                 check_array(param, ty, &array, text)?;
                 array
+            }
+            (_, ParamKind::Buffer { .. }) => {
+                let given = describe_numbers(text);
+                bail!(param.mismatch(format!("{given}; for a buffer, write list:{text}")))
             }
             _ if number::is_list(text) => bail!(param.mismatch(describe_numbers(text))),
             _ => bail!(param.mismatch(format!("`{text}`"))),
@@ -151,6 +187,12 @@ impl Argument {
     }
 }
 
+fn read_bytes(path: &str) -> Result<Vec<u8>> {
+    let is_device = fs::metadata(path)?.file_type().is_char_device();
+    ensure!(!is_device, "it is a device, and may have no end; try zeros:COUNT or random:COUNT");
+    Ok(fs::read(path)?)
+}
+
 fn looks_like_file(text: &str) -> bool {
     text.ends_with(".npy") || Path::new(text).exists()
 }
@@ -167,7 +209,9 @@ fn numbers(text: &str, ty: &DataType) -> Result<Vec<u8>, String> {
     let (scalar, lanes) = match *ty {
         DataType::Scalar(scalar) => (scalar, 1),
         DataType::Vector(scalar, lanes) => (scalar, lanes.into()),
-        _ => return Err(format!("`{text}`, not a .npy file or bytes:FILE")),
+        _ => {
+            return Err(format!("`{text}`, not struct:TYPE=NUMBER,..., a .npy file or bytes:FILE"));
+        }
     };
     let items: Vec<_> = text.split(',').collect();
     // As in OpenCL's own API, a vector of three may come as one of four.
@@ -192,32 +236,4 @@ fn check_array(param: &Param, ty: &DataType, array: &Array, path: &str) -> Resul
         bail!(param.mismatch(given));
     }
     Ok(())
-}
-
-/// The array for `zeros:COUNT[:TYPE]`. A vector's lanes or a struct's bytes are its last axis.
-fn zeros(param: &Param, text: &str, element: &DataType) -> Result<Array> {
-    let refuse = |why: &str| param.mismatch(format!("`zeros:{text}`, {why}"));
-    let (counts, element) = match text.split_once(':') {
-        None => (text, element.clone()),
-        Some((counts, name)) => {
-            let named = DataType::from_name(name).ok_or_else(|| refuse("of an unknown type"))?;
-            if element.scalar().is_some_and(|scalar| named.scalar() != Some(scalar)) {
-                bail!(param.mismatch(format!("a buffer of `{named}`")));
-            }
-            (counts, named)
-        }
-    };
-    let shape = counts.split(',').map(|count| count.trim().parse());
-    let mut shape: Vec<usize> =
-        shape.collect::<Result<_, _>>().map_err(|_| refuse("whose count is not a whole number"))?;
-    let size = element.size().ok_or_else(|| {
-        refuse(&format!(
-            "and the size of an element is unknown; name one, as in zeros:{text}:float"
-        ))
-    })?;
-    let scalar = element.scalar().unwrap_or(ScalarType::U8);
-    if !matches!(element, DataType::Scalar(_)) {
-        shape.push((size / scalar.size()) as usize);
-    }
-    Array::zeros(scalar.into(), shape).with_context(|| format!("parameter `{}`", param.name))
 }

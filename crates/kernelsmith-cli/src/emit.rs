@@ -8,7 +8,8 @@ use kernelsmith::cpu::internal::pipeline::{self, Compiled};
 use kernelsmith::ir::Observer;
 use kernelsmith::{CompileOptions, Kernel, Target};
 
-use crate::output::{Console, Outputs};
+use crate::console::Console;
+use crate::output::Outputs;
 
 /// The stage after the last one that has IR.
 const ASSEMBLY: &str = "asm";

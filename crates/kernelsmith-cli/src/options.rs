@@ -1,16 +1,36 @@
 //! The options that several commands share.
 
+use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::str::FromStr;
 
 use anyhow::{Result, ensure};
-use clap::builder::PossibleValuesParser;
+use clap::ValueHint;
+use clap::builder::{PossibleValue, PossibleValuesParser, StringValueParser, TypedValueParser};
 use kernelsmith::cpu::Isa;
 use kernelsmith::cpu::internal::pipeline;
 use kernelsmith::opencl::{self, Standard};
 use kernelsmith::{CompileOptions, Kernel, NdRange, Program};
 
-use crate::output::Console;
+use crate::console::Console;
+
+/// Turns words such as `-cl-mad-enable`, which clap would take for `-c -l …`, into `--cl-options`.
+pub(crate) fn gather_build_options(words: impl Iterator<Item = OsString>) -> Vec<OsString> {
+    let mut gathered: Vec<OsString> = Vec::new();
+    for word in words {
+        let is_bare =
+            word.as_encoded_bytes().starts_with(b"-cl-") || word == "-w" || word == "-Werror";
+        let is_value = || {
+            gathered.last().is_some_and(|last| last == "--cl-options")
+                || gathered.iter().any(|earlier| earlier == "--")
+        };
+        if is_bare && !is_value() {
+            gathered.push("--cl-options".into());
+        }
+        gathered.push(word);
+    }
+    gathered
+}
 
 /// Which kernel, and how to read its file.
 #[derive(clap::Args)]
@@ -24,12 +44,13 @@ pub(crate) struct Source {
     #[arg(short = 'D', value_name = "NAME[=VALUE]", help_heading = "OpenCL C")]
     defines: Vec<String>,
     /// Search a folder for headers
-    #[arg(short = 'I', value_name = "DIR", help_heading = "OpenCL C")]
+    #[arg(short = 'I', value_name = "DIR", value_hint = ValueHint::DirPath, help_heading = "OpenCL C")]
     include_dirs: Vec<PathBuf>,
     /// The language's version: 1.2, 2.0 or 3.0 [default: 1.2]
     #[arg(long, value_name = "VERSION", help_heading = "OpenCL C")]
     cl_std: Option<Standard>,
-    /// Options as clBuildProgram takes them, such as "-cl-fast-relaxed-math -w"
+    /// Options as clBuildProgram takes them, such as "-cl-fast-relaxed-math -w". One that starts
+    /// with -cl-, and -w and -Werror, may also stand alone
     #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true, help_heading = "OpenCL C")]
     cl_options: Vec<String>,
 }
@@ -103,6 +124,12 @@ impl Codegen {
         Ok(options)
     }
 
+    /// Fails on an option that this target would ignore.
+    pub(crate) fn check(&self, target: &str) -> Result<()> {
+        ensure!(target == "cpu" || self.lanes.is_none(), "--lanes needs --target cpu");
+        Ok(())
+    }
+
     pub(crate) fn pipeline(&self, isa: Isa, options: CompileOptions) -> pipeline::Options {
         let mut options = pipeline::Options::new(isa, options);
         options.lanes = self.lanes;
@@ -110,9 +137,39 @@ impl Codegen {
     }
 }
 
-/// What `--target` takes.
-pub(crate) fn target_names() -> PossibleValuesParser {
-    PossibleValuesParser::new(kernelsmith::Target::names())
+/// What `--target` takes: a target's name, or that of the driver that runs its code.
+pub(crate) fn target_names() -> impl TypedValueParser<Value = String> {
+    const DRIVERS: [(&str, &str); 3] = [("cuda", "ptx"), ("hip", "amdgpu"), ("opencl", "intel")];
+    let values = kernelsmith::Target::names().into_iter().map(|name| {
+        let drivers = DRIVERS.iter().filter(|pair| pair.1 == name).map(|pair| pair.0);
+        PossibleValue::new(name).aliases(drivers)
+    });
+    PossibleValuesParser::new(values).map(|given| {
+        DRIVERS.iter().find(|pair| pair.0 == given).map_or(given, |pair| pair.1.to_owned())
+    })
+}
+
+/// What `--device` takes: any name, since a machine has devices of its own. Shells offer the usual
+/// ones.
+#[derive(Clone)]
+pub(crate) struct DeviceName;
+
+impl TypedValueParser for DeviceName {
+    type Value = String;
+
+    fn parse_ref(
+        &self,
+        command: &clap::Command,
+        arg: Option<&clap::Arg>,
+        value: &OsStr,
+    ) -> Result<String, clap::Error> {
+        StringValueParser::new().parse_ref(command, arg, value)
+    }
+
+    fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
+        let usual = ["cpu", "sim", "cuda", "hip", "opencl", "vulkan"];
+        Some(Box::new(usual.into_iter().map(PossibleValue::new)))
+    }
 }
 
 /// One number for each of up to three axes.

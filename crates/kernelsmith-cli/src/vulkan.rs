@@ -140,7 +140,9 @@ enum Place {
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Images {
+    /// The device's images and samplers
     Real,
+    /// Buffers, sampled by the kernel's own code
     Software,
 }
 

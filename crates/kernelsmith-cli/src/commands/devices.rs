@@ -2,10 +2,17 @@
 
 use anyhow::Result;
 
-use crate::output::Console;
+use crate::console::Console;
 
 /// Lists the devices that this machine can run kernels on.
 #[derive(clap::Args)]
+#[command(after_help = "\
+A GPU is listed only if its driver is installed. `kernelsmith run --device cuda`, and so on, says
+what is missing.
+
+Examples:
+  kernelsmith devices
+  kernelsmith devices --json > devices.json")]
 pub(crate) struct Devices {
     /// Print a JSON array, with each device's limits and features
     #[arg(long)]

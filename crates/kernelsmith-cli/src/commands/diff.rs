@@ -7,39 +7,45 @@ use kernelsmith::ad::{self, ErrorHandler, Mode, Recovery, Request, Sanitize};
 use kernelsmith::ir::Module;
 
 use super::diff_kernel::KernelDerivative;
+use crate::console::Console;
 use crate::options::Source;
-use crate::output::{Console, Outputs};
+use crate::output::Outputs;
 
 /// Differentiates a kernel, or the __enzyme_* calls in LLVM IR from clang or rustc.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  kernelsmith diff blur.cl --kernel blur --active in,sigma,out -o d_blur.ll
+  # A kernel. Each active parameter gets a shadow, which carries its adjoint
+  kernelsmith diff saxpy.cl --kernel saxpy --active a,x,y -o d_saxpy.ll
+  kernelsmith run d_saxpy.ll --global 3 --arg a=2 --arg d_a=zeros:1 --arg x=list:1,2,3 \\
+      --arg d_x=zeros:3 --arg y=zeros:3 --arg d_y=list:1,1,1 --print d_a --print d_x
 
-  clang -O2 -g -S -emit-llvm model.c
+  # A C program that calls __enzyme_autodiff
+  clang-22 -O2 -g -S -emit-llvm model.c
   kernelsmith diff model.ll -o gradient.ll
-  clang -O2 gradient.ll -lm")]
+  clang-22 -O2 gradient.ll -lm -o model")]
 pub(crate) struct Diff {
     /// Where to write the result: bitcode if it ends in .bc, and text otherwise
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
     /// Make a zero derivative times an infinite or NaN partial zero
-    #[arg(long)]
+    #[arg(long, help_heading = "Ordinary code")]
     strong_zero: bool,
     /// Take a shadow that equals its own pointer to mean "constant"
-    #[arg(long)]
+    #[arg(long, help_heading = "Ordinary code")]
     runtime_activity: bool,
     /// A function or a global through which no derivative flows
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", help_heading = "Ordinary code")]
     inactive: Vec<String>,
     /// What happens when a rule gives an infinity or a NaN
     #[arg(long, value_name = "HOW", value_parser = ["off", "zero", "abort"], default_value = "off")]
+    #[arg(help_heading = "Ordinary code")]
     sanitize: String,
     /// Turn each instruction that cannot be differentiated into a warning, and an abort if it runs
-    #[arg(long)]
+    #[arg(long, help_heading = "Ordinary code")]
     defer_errors: bool,
     /// Also say what makes a derivative slower, such as a matrix that must be copied
-    #[arg(long)]
+    #[arg(long, help_heading = "Ordinary code")]
     remarks: bool,
     #[command(flatten)]
     source: Source,
@@ -50,7 +56,10 @@ pub(crate) struct Diff {
 impl Diff {
     pub(crate) fn execute(self) -> Result<()> {
         Outputs::check(&self.output)?;
-        let module = if self.source.kernel.is_some() || !self.derivative.active.is_empty() {
+        let is_kernel = self.source.kernel.is_some()
+            || !self.derivative.active.is_empty()
+            || self.source.file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("cl"));
+        let module = if is_kernel {
             let has_flag =
                 self.strong_zero || self.runtime_activity || self.defer_errors || self.remarks;
             ensure!(
@@ -65,7 +74,9 @@ impl Diff {
         };
         let is_bitcode = self.output.extension().is_some_and(|extension| extension == "bc");
         let bytes = if is_bitcode { module.to_bitcode()? } else { module.to_string().into_bytes() };
-        let mut outputs = Outputs::default();
+        // A module with its derivatives has all that it had, so it may replace its source.
+        let mut outputs =
+            if is_kernel { Outputs::sparing(&self.source.file) } else { Outputs::default() };
         outputs.stage_bytes(&self.output, bytes)?;
         outputs.commit()
     }
@@ -120,6 +131,7 @@ fn read(file: &Path) -> Result<Module> {
         "{name} is source code; compile it to LLVM IR first, with `clang -S -emit-llvm` or \
          `rustc --emit=llvm-ir`"
     );
-    let ir = std::fs::read(file).with_context(|| format!("cannot read {name}"))?;
+    let ir = kernelsmith::ir::internal::read_input(file)
+        .with_context(|| format!("cannot read {name}"))?;
     Ok(kernelsmith::ir::Module::parse(&name, &ir)?)
 }

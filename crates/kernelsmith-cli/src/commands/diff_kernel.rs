@@ -6,8 +6,8 @@ use kernelsmith::ir::Module;
 use kernelsmith::{Device, Kernel, check_gradient};
 
 use crate::argument::{self, Argument};
-use crate::options::{Sizes, Source, assignment};
-use crate::output::Console;
+use crate::console::Console;
+use crate::options::{DeviceName, Sizes, Source, assignment};
 
 /// The options of `diff` that ask for a whole kernel's derivative.
 #[derive(clap::Args)]
@@ -57,16 +57,17 @@ impl KernelDerivative {
 /// Compares a kernel's derivatives with finite differences.
 #[derive(clap::Args)]
 #[command(after_help = "\
-Example:
-  kernelsmith check-gradient blur.cl --active in,out --global 64 --arg in=in.npy --arg out=zeros:64")]
+Examples:
+  kernelsmith check-gradient saxpy.cl --active a,x,y --global 64 \\
+      --arg a=2 --arg x=random:64 --arg y=random:64")]
 pub(crate) struct CheckGradient {
     #[command(flatten)]
     source: Source,
     /// The inputs and outputs to differentiate
     #[arg(long, value_name = "A,B,...", value_delimiter = ',', required = true)]
     active: Vec<String>,
-    /// Where to run
-    #[arg(long, default_value = "cpu")]
+    /// Where to run, as for `run`
+    #[arg(long, default_value = "cpu", value_parser = DeviceName, hide_possible_values = true)]
     device: String,
     /// The number of work-items
     #[arg(long, value_name = "X[,Y,Z]")]

@@ -1,5 +1,7 @@
 //! `kernelsmith inspect`
 
+use std::path::PathBuf;
+
 use anyhow::{Result, ensure};
 use kernelsmith::abi::Signature;
 use kernelsmith::cpu::Isa;
@@ -7,21 +9,26 @@ use kernelsmith::{CompileOptions, Kernel, Target};
 use serde_json::Value;
 
 use super::inspect_dump;
+use crate::console::{self, Console};
 use crate::emit::Emit;
+use crate::litter::Litter;
 use crate::options::{Codegen, Sizes, Source, target_names};
-use crate::output::{Console, Outputs};
+use crate::output::Outputs;
 
-/// Lists a file's kernels and their parameters, or shows how they are compiled.
+/// Lists kernels and their parameters, or shows how they are compiled.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  kernelsmith inspect shaders.cl
-  kernelsmith inspect blur.cl --remarks
-  kernelsmith inspect OCL_asm1234_codegen.ll --arch dg2
-  kernelsmith inspect blur.cl --arch AVX2 --global 1024,1024 --emit asm")]
+  kernelsmith inspect *.cl -I include -D RADIUS=2
+  kernelsmith inspect shader.cl --remarks
+  kernelsmith inspect shader.cl --arch AVX2 --global 1024,1024 --emit asm
+  kernelsmith inspect saxpy.cl --target amdgpu --arch gfx942")]
 pub(crate) struct Inspect {
     #[command(flatten)]
     source: Source,
+    /// Further files, each read with the same options
+    #[arg(value_name = "FILE", conflicts_with = "stages")]
+    more_files: Vec<PathBuf>,
     /// Print a JSON array with an object for each kernel
     #[arg(long, conflicts_with_all = ["stages", "remarks"])]
     json: bool,
@@ -55,12 +62,50 @@ enum Machine {
 }
 
 impl Inspect {
-    pub(crate) fn execute(self) -> Result<()> {
+    pub(crate) fn execute(mut self) -> Result<()> {
+        self.codegen.check(&self.target)?;
+        let _tools = (self.target != "cpu").then(Litter::folder_for_tools);
+        let mut objects = Vec::new();
+        if self.more_files.is_empty() {
+            self.show_file(&mut objects)?;
+            return self.print_objects(&objects);
+        }
+        // As with a compiler, a faulty file does not hide the others' faults.
+        let files = [std::slice::from_ref(&self.source.file), &self.more_files].concat();
+        let mut failures = 0;
+        for file in &files {
+            self.source.file.clone_from(file);
+            if !self.json {
+                Console::Stdout.print_line(format_args!("{}:", file.display()))?;
+            }
+            if let Err(error) = self.show_file(&mut objects) {
+                console::print_error(&error);
+                failures += 1;
+            }
+        }
+        self.print_objects(&objects)?;
+        ensure!(failures == 0, "{failures} of {} files failed", files.len());
+        Ok(())
+    }
+
+    fn print_objects(&self, objects: &[Value]) -> Result<()> {
+        if !self.json {
+            return Ok(());
+        }
+        Console::Stdout.print_line(serde_json::to_string_pretty(objects)?)
+    }
+
+    /// With `--json`, adds to `objects` instead of printing.
+    fn show_file(&self, objects: &mut Vec<Value>) -> Result<()> {
         if self.analyses {
             return super::diff::print_analyses(&self.source.file, self.function.as_deref());
         }
+        let mut add = |mut object: Value| {
+            object["file"] = self.source.file.to_string_lossy().into();
+            objects.push(object);
+        };
         if let Some(text) = inspect_dump::read(&self.source.file) {
-            return self.show_dump(&text);
+            return self.show_dump(&text, &mut add);
         }
         let machine = match (self.target.as_str(), self.arch.as_deref()) {
             ("cpu", arch) => Machine::Cpu(arch.map_or(Ok(Isa::Host), str::parse)?),
@@ -69,7 +114,6 @@ impl Inspect {
         if self.emit.wants_code() {
             return self.show_compilation(&self.source.kernel()?, &machine);
         }
-        let mut objects = Vec::new();
         for kernel in &self.source.kernels()? {
             let report = match &machine {
                 Machine::Cpu(_) => None,
@@ -78,7 +122,7 @@ impl Inspect {
             if self.json {
                 let mut object = serde_json::to_value(kernel.signature())?;
                 report.into_iter().for_each(|report| object[&self.target] = report);
-                objects.push(object);
+                add(object);
                 continue;
             }
             let mut lines = describe(kernel.signature());
@@ -88,13 +132,10 @@ impl Inspect {
                 self.show_compilation(kernel, &machine)?;
             }
         }
-        if self.json {
-            Console::Stdout.print_line(serde_json::to_string_pretty(&objects)?)?;
-        }
         Ok(())
     }
 
-    fn show_dump(&self, text: &str) -> Result<()> {
+    fn show_dump(&self, text: &str, add: &mut dyn FnMut(Value)) -> Result<()> {
         ensure!(!self.emit.is_wanted(), "a dump of IGC's is compiled already, so it has no stages");
         let range = self.global.as_ref().map(|global| global.range(self.local.as_ref(), None));
         let any_kernel = Signature::new("", Vec::new());
@@ -102,14 +143,16 @@ impl Inspect {
         let items = geometry.map(|geometry| geometry.local.iter().product());
         let (Source { file, kernel, .. }, arch) = (&self.source, self.arch.as_deref());
         let reports = inspect_dump::reports(file, text, kernel.as_deref(), arch, items)?;
-        if self.json {
-            return Console::Stdout.print_line(serde_json::to_string_pretty(&reports)?);
-        }
-        let mut lines = Vec::new();
         for report in reports {
-            outline("kernel", &serde_json::to_value(report)?, 0, &mut lines);
+            let (object, mut lines) = (serde_json::to_value(report)?, Vec::new());
+            if self.json {
+                add(object);
+            } else {
+                outline("kernel", &object, 0, &mut lines);
+                Console::Stdout.print_line(lines.join("\n"))?;
+            }
         }
-        Console::Stdout.print_line(lines.join("\n"))
+        Ok(())
     }
 
     fn options(&self, kernel: &Kernel) -> Result<CompileOptions> {
@@ -121,7 +164,7 @@ impl Inspect {
     }
 
     fn show_compilation(&self, kernel: &Kernel, machine: &Machine) -> Result<()> {
-        let (options, mut outputs) = (self.options(kernel)?, Outputs::default());
+        let (options, mut outputs) = (self.options(kernel)?, Outputs::sparing(&self.source.file));
         match machine {
             Machine::Cpu(isa) => {
                 let options = self.codegen.pipeline(*isa, options);

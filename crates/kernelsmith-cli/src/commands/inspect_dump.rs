@@ -1,16 +1,18 @@
 //! `kernelsmith inspect` on IR that Intel's graphics compiler dumped.
 
-use std::fs;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
 use kernelsmith::intel::{Arch, Report};
 use kernelsmith::ir::Module;
+use kernelsmith::ir::internal::read_input;
 
 /// The text of the file, if it is such a dump.
 pub(super) fn read(file: &Path) -> Option<String> {
-    let is_text_ir = file.extension().is_some_and(|extension| extension == "ll");
-    let text = String::from_utf8_lossy(&is_text_ir.then(|| fs::read(file).ok())??).into_owned();
+    let is_text_ir = file.extension().is_some_and(|extension| extension == "ll")
+        // A pipe can be read only once.
+        && file.is_file();
+    let text = String::from_utf8_lossy(&is_text_ir.then(|| read_input(file).ok())??).into_owned();
     text.lines().any(|line| line.starts_with("!igc.functions")).then_some(text)
 }
 

@@ -1,17 +1,19 @@
 //! `kernelsmith run`
 
-use std::path::PathBuf;
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use kernelsmith::abi::{ImageSettings, Printer, Signature};
+use kernelsmith::abi::{ImageSettings, Signature};
 use kernelsmith::cpu::Cpu;
 use kernelsmith::{CompiledKernel, Device, NdRange};
 
 use crate::argument::{self, Argument};
+use crate::console::Console;
 use crate::emit::Emit;
-use crate::options::{Codegen, Sizes, Source, assignment};
-use crate::output::{Console, Outputs};
+use crate::options::{Codegen, DeviceName, Sizes, Source, assignment};
+use crate::output::Outputs;
 use crate::vulkan::Vulkan;
 use crate::{npy, picture};
 
@@ -22,27 +24,40 @@ const WILD_ACCESS_ADVICE: &str = "The usual cause is an index out of bounds. Run
 #[derive(clap::Args)]
 #[command(after_help = "\
 Values:
-  2.5   -7   0xff   1,2,3,4   a number or a vector
-  FILE.npy                    an array of the parameter's scalar type, or of any type for structs
-  bytes:FILE                  untyped bytes, for any buffer or by-value parameter
-  zeros:COUNT[:TYPE]          a buffer of zeros; COUNT may be a shape, such as 480,640
-  null                        a null pointer
-  local:BYTES                 local memory
-  image:FILE[,FLAG]...        a PNG, or a .npy array with its channels last
-  image:zeros:SHAPE[,FLAG]... a blank image, such as image:zeros:480,640,unorm8
-                              flags: normalized or integer; r, rg, rgba or bgra; a channel type
+  2.5   -7   0xff   1,2,3,4    a number or a vector
+  struct:float=1.5,int2=3,4    a struct with these fields
+  FILE.npy                     an array of the parameter's scalar type, or of any type for structs
+  bytes:FILE                   untyped bytes, for any buffer or by-value parameter
+  list:1,2,3[:TYPE]            a buffer of these numbers
+  zeros:COUNT[:TYPE]           a buffer of zeros; COUNT may be a shape, such as 480,640
+  ramp:COUNT[:TYPE]            a buffer of 0, 1, 2 and so on
+  random:COUNT[:TYPE]          a buffer of floats from 0 to 1, or of any integers
+  null                         a null pointer
+  local:BYTES                  local memory
+  image:FILE[,FLAG]...         a PNG, or a .npy array with its channels last
+  image:zeros:SHAPE[,FLAG]...  a blank image, such as image:zeros:480,640,unorm8
+                               flags: normalized or integer; r, rg, rgba or bgra; a channel type
   sampler:FILTER,MODE[,normalized]
-                              nearest or linear; none, clamp, clamp-to-edge, repeat or mirrored-repeat
+                               FILTER is nearest or linear
+                               MODE is none, clamp, clamp-to-edge, repeat or mirrored-repeat
 
 Examples:
+  kernelsmith run saxpy.cl --global 4 --arg a=2 --arg x=list:1,2,3,4 --arg y=ramp:4 --print y
   kernelsmith run saxpy.cl --global 1000 --arg a=2 --arg x=x.npy --arg y=y.npy --out y=result.npy
   kernelsmith run shader.cl --global 640,480 --arg pixels=zeros:480,640 --out pixels=shader.png
-  kernelsmith run sum.cl --device sim --global 64 --local 16 --arg 0=zeros:4 --print 0")]
+
+  # Look for races and overruns
+  kernelsmith run filters.cl -I include -D RADIUS=2 --kernel blur --device sim --global 64 \\
+      --arg in=random:64 --arg out=zeros:64
+
+  # Time it
+  kernelsmith run saxpy.cl -cl-fast-relaxed-math --repeat 10 --global 100000 \\
+      --arg a=2 --arg x=random:100000 --arg y=zeros:100000")]
 pub(crate) struct Run {
     #[command(flatten)]
     source: Source,
     /// Where to run: cpu, cpu:ISA, sim, or another name from `kernelsmith devices`
-    #[arg(long, default_value = "cpu")]
+    #[arg(long, default_value = "cpu", value_parser = DeviceName, hide_possible_values = true)]
     device: String,
     /// The number of work-items
     #[arg(long, value_name = "X[,Y,Z]")]
@@ -56,7 +71,8 @@ pub(crate) struct Run {
     /// Give a parameter, by name or position, its value
     #[arg(long = "arg", value_name = "NAME=VALUE", value_parser = assignment::<String>)]
     args: Vec<(String, String)>,
-    /// Write a buffer after the launch, as .npy, or as a picture if FILE ends in .png
+    /// Write a buffer after the launch, as .npy, as a picture if FILE ends in .png, or with no
+    /// header if it is bytes:FILE
     #[arg(long = "out", value_name = "NAME=FILE", value_parser = assignment::<PathBuf>)]
     outs: Vec<(String, PathBuf)>,
     /// Print a buffer's numbers after the launch
@@ -79,7 +95,8 @@ pub(crate) struct Run {
 impl Run {
     pub(crate) fn execute(self) -> Result<()> {
         let console = if self.json { Console::Stderr } else { Console::Stdout };
-        let device = self.open_device()?;
+        let (printer, check_printing) = console.printer();
+        let device = self.open_device()?.with_printer(printer);
         let range = self.global.range(self.local.as_ref(), self.offset.as_ref());
 
         let start = Instant::now();
@@ -93,7 +110,9 @@ impl Run {
         for name in self.outs.iter().map(|(name, _)| name).chain(&self.prints) {
             result_index(signature, &arguments, name)?;
         }
-        self.outs.iter().try_for_each(|(_, path)| Outputs::check(path))?;
+        self.outs
+            .iter()
+            .try_for_each(|(_, path)| Outputs::check(raw_path(path).unwrap_or(path)))?;
 
         let mut options = self.codegen.options(&self.source, Some(range))?;
         let args: Vec<_> = arguments.iter().map(Argument::as_arg).collect();
@@ -102,7 +121,7 @@ impl Run {
         let compiled = device.compile_with(&kernel, &options)?;
         let compile_time = loading + start.elapsed();
 
-        let mut outputs = Outputs::default();
+        let mut outputs = Outputs::sparing(&self.source.file);
         if self.emit.is_wanted() {
             if let Some(cpu) = device.downcast_ref::<Cpu>() {
                 let options = self.codegen.pipeline(cpu.isa(), options);
@@ -120,6 +139,7 @@ impl Run {
             kernelsmith::cpu::report_faults(WILD_ACCESS_ADVICE)?;
         }
         let times = self.launch(&compiled, range, &arguments)?;
+        check_printing()?;
         self.collect(signature, &mut arguments, console, &mut outputs)?;
         outputs.commit()?;
         self.report(signature, &device, compile_time, &times)
@@ -131,7 +151,7 @@ impl Run {
             let cpu = device.downcast_ref::<Cpu>().context("--lanes needs a cpu device")?;
             device = cpu.clone().with_lanes(lanes).into();
         }
-        Ok(if self.json { device.with_printer(Printer::stderr()) } else { device })
+        Ok(device)
     }
 
     #[expect(unsafe_code, reason = "calls compiled code")]
@@ -163,8 +183,10 @@ impl Run {
         for (name, path) in &self.outs {
             let index = result_index(signature, arguments, name)?;
             let is_png = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("png"));
-            let array = &*arguments[index].download(is_png)?;
-            if is_png {
+            let array = &*arguments[index].download(is_png && raw_path(path).is_none())?;
+            if let Some(path) = raw_path(path) {
+                outputs.stage(path, |file| Ok(file.write_all(&array.data)?))?;
+            } else if is_png {
                 let param = &signature.params[index];
                 outputs.stage(path, |file| picture::write(file, array, param, &self.global.0))?;
             } else {
@@ -198,6 +220,13 @@ impl Run {
             }));
         }
         if self.repeat.is_none() {
+            // A person who asked for nothing would otherwise wonder whether anything ran.
+            if self.outs.is_empty() && self.prints.is_empty() && io::stderr().is_terminal() {
+                let (kernel, device) = (&signature.name, &device.info().name);
+                Console::Stderr.print_line(format_args!(
+                    "`{kernel}` ran on {device} with no error; --print and --out give its results"
+                ))?;
+            }
             return Ok(());
         }
         run_ms.sort_by(f64::total_cmp);
@@ -208,6 +237,11 @@ impl Run {
             run_ms[run_ms.len() / 2]
         ))
     }
+}
+
+/// The file in `bytes:FILE`.
+fn raw_path(out: &Path) -> Option<&Path> {
+    out.to_str()?.strip_prefix("bytes:").map(Path::new)
 }
 
 /// The position of the parameter `name`, which must have a result to read back.

@@ -90,7 +90,7 @@ fn build_writes_a_header_that_chooses_among_isas() {
     assert!(two.contains("ks_entry scale_AVX2;\nks_entry scale_x64;\n"));
     assert!(two.contains("| KS_SMALL_IDS") && !all.contains("| KS_SMALL_IDS"));
     assert_eq!(all.matches("ks_entry scale_").count(), 5);
-    sandbox.refuses(&format!("{build} --header k.o"), &["a file of its own"]);
+    sandbox.refuses(&format!("{build} --header k.o"), &["two outputs"]);
     sandbox.refuses(&format!("{build} --arch all --emit asm"), &["one ISA at a time"]);
 }
 
@@ -103,4 +103,47 @@ fn devices_lists_the_default_first() {
     );
     let json: Value = serde_json::from_str(&sandbox.succeeds("devices --json")).unwrap();
     assert_eq!(json.as_array().unwrap().len(), listing.lines().count());
+}
+
+#[test]
+fn build_names_a_file_after_each_kernel() {
+    let sandbox = Sandbox::new(SCALE);
+    sandbox.refuses("build k.cl --target ptx -o k.ptx", &["{kernel}", "scale, wipe"]);
+    sandbox.refuses("build k.cl --target cpu -o {kernel}.o --header k.h", &["two outputs"]);
+    sandbox.succeeds("build k.cl --target cuda -o {kernel}.ptx");
+    for name in ["scale", "wipe"] {
+        let binary = kernelsmith::abi::Binary::read(sandbox.path(&format!("{name}.ptx"))).unwrap();
+        assert!(String::from_utf8(binary.code).unwrap().contains(&format!(".entry {name}(")));
+    }
+    assert_eq!(sandbox.files().len(), 6);
+}
+
+#[test]
+fn build_options_may_stand_alone() {
+    let sandbox = Sandbox::new(
+        "#warning old\nkernel void k(global int *x) { *x = __OPENCL_C_VERSION__ + __FAST_RELAXED_MATH__; }",
+    );
+    let run = "run -cl-std=CL2.0 k.cl -cl-fast-relaxed-math --global 1 --arg x=zeros:1 --print x";
+    assert_eq!(sandbox.run(&format!("{run} -w")), (Some(0), "x = [201]\n".into(), String::new()));
+    sandbox.refuses(&format!("{run} -Werror"), &["k.cl:1:2: error: old"]);
+}
+
+#[test]
+fn inspect_goes_on_after_a_faulty_file() {
+    let sandbox = Sandbox::new(SCALE);
+    sandbox.write("bad.cl", "kernel void k() { oops; }");
+    let (status, stdout, stderr) = sandbox.run("inspect bad.cl k.cl --json");
+    assert_eq!(status, Some(1));
+    assert!(stderr.starts_with("bad.cl:1:19: error:") && stderr.ends_with("1 of 2 files failed\n"));
+    let json: Value = serde_json::from_str(&stdout).unwrap();
+    assert_eq!([&json[1]["file"], &json[1]["name"]], ["k.cl", "wipe"]);
+    assert!(sandbox.run("inspect bad.cl k.cl").1.starts_with("bad.cl:\nk.cl:\nkernel scale\n"));
+}
+
+#[test]
+fn a_run_without_results_says_so_only_on_a_terminal() {
+    let sandbox = Sandbox::new("kernel void k() {}");
+    assert_eq!(sandbox.run("run k.cl --global 1").2, "");
+    let (_, screen, _) = sandbox.shell("script -qec 'kernelsmith run k.cl --global 1' /dev/null");
+    assert!(screen.contains("`k` ran on cpu"), "{screen}");
 }

@@ -31,5 +31,6 @@ fn the_check_prints_each_parameter() {
 #[test]
 fn the_active_parameters_must_be_named() {
     sandbox().refuses("diff k.cl --kernel square -o d.ll", &["--active"]);
+    sandbox().refuses("diff k.cl -o d.ll", &["--active"]);
     sandbox().refuses("diff k.cl --active z -o d.ll", &["no parameter `z`"]);
 }

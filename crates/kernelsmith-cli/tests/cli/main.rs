@@ -3,11 +3,16 @@
 mod cache;
 mod commands;
 mod derivatives;
+mod help;
 mod images;
 mod intel;
+mod interruptions;
 mod kernel_derivatives;
+mod limits;
 mod mistakes;
+mod names;
 mod outputs;
 mod sandbox;
+mod untidy;
 mod values;
 mod vulkan;

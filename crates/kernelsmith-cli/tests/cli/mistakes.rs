@@ -17,7 +17,13 @@ fn mistakes_name_their_cause() {
         ("inspect k.cl --kernel wipe --emit ptx", &["`ptx`", "vectorized"]),
         ("run k.cl --global 4", &["--kernel", "scale, wipe"]),
         ("run k.cl --global 4 --kernel scal", &["`scal`", "scale, wipe"]),
-        (wipe, &["`global int* out`"]),
+        (wipe, &["`global int* out`", "--arg out=zeros:COUNT"]),
+        ("diff k.cl --kernel scale --active in,out -o k.cl", &["k.cl", "it is the source"]),
+        ("build k.cl --kernel wipe --target ptx -o ./k.cl", &["k.cl", "it is the source"]),
+        ("build k.cl --kernel wipe --target ptx -o k --lanes 4", &["--target cpu"]),
+        ("build k.cl --kernel wipe --target ptx -o k --large-ids", &["--target cpu"]),
+        ("build k.cl --kernel wipe --target ptx -o new/", &["folder"]),
+        (&format!("{wipe} --arg out=zeros:4 --out out=a --out 0=./a"), &["two outputs"]),
         (&format!("{wipe} --arg out=null --arg 0=null"), &["`out` is given twice"]),
         (&format!("{wipe} --arg 1=null"), &["no parameter `1`", "wipe(global int* out)"]),
         (&format!("{wipe} --arg out=null --out out=x.npy"), &["`out`", "null"]),
@@ -57,4 +63,16 @@ fn a_wild_access_is_an_error_in_every_mode() {
     sandbox.refuses(&format!("{run} --arg at=4 --checked"), &["k.cl:2:", "index 4 of `out`"]);
     sandbox.refuses(&format!("{run} --arg at=4 --device sim"), &["k.cl:2:", "`out`"]);
     assert_eq!(sandbox.read("old.npy"), b"old");
+}
+
+#[test]
+fn a_missing_or_wrong_clang_says_what_to_install() {
+    for clang in ["no-such-clang", "true", "cc"] {
+        let mut sandbox = Sandbox::new(SCALE);
+        sandbox.env.push(("KERNELSMITH_CLANG", clang));
+        // Where `cc` is clang, it may well do.
+        if clang != "cc" || !sandbox.shell("cc --version").1.contains("clang") {
+            sandbox.refuses("inspect k.cl", &[clang, "apt install clang-22"]);
+        }
+    }
 }

@@ -66,3 +66,22 @@ fn pictures_take_their_shape_from_the_array_or_the_range() {
     assert_eq!(decode("g.PNG"), (6, 1, vec![0, 1, 2, 3, 4, 5]));
     sandbox.refuses(&format!("{run} --arg grey=zeros:7 --out grey=g.png"), &["not a picture"]);
 }
+
+#[test]
+fn a_link_to_a_new_file_stays_a_link() {
+    let sandbox = Sandbox::new(SCALE);
+    symlink("new.npy", sandbox.path("link.npy")).unwrap();
+    symlink("loop.npy", sandbox.path("loop.npy")).unwrap();
+    sandbox.succeeds(&format!("{RUN} --out out=link.npy"));
+    assert_eq!(sandbox.read("new.npy"), doubled());
+    sandbox.refuses(&format!("{RUN} --out out=loop.npy"), &["loop.npy", "form a loop"]);
+}
+
+#[test]
+fn a_stream_gets_no_files_beside_it() {
+    let sandbox = Sandbox::new(SCALE);
+    symlink("/dev/null", sandbox.path("null")).unwrap();
+    sandbox.succeeds("build k.cl --kernel wipe --target cpu -o null");
+    assert!(sandbox.succeeds("build k.cl --kernel wipe --target ptx -o -").contains(".entry wipe"));
+    assert_eq!(sandbox.files(), ["in.npy", "k.cl", "null"]);
+}

@@ -1,10 +1,12 @@
 //! An empty folder to run commands in.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use tempfile::TempDir;
+
+const PROGRAM: &str = env!("CARGO_BIN_EXE_kernelsmith");
 
 /// The kernel `scale`, with a second one beside it.
 pub(crate) const SCALE: &str = "\
@@ -52,12 +54,29 @@ impl Sandbox {
 
     /// The exit status, standard output and standard error of a command of words.
     pub(crate) fn run(&self, words: &str) -> (Option<i32>, String, String) {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_kernelsmith"));
-        command.envs(self.env.iter().copied());
-        let output =
-            command.current_dir(&self.folder).args(words.split_whitespace()).output().unwrap();
-        let text = |bytes| String::from_utf8(bytes).unwrap();
-        (output.status.code(), text(output.stdout), text(output.stderr))
+        outcome(&mut self.command(words))
+    }
+
+    pub(crate) fn command(&self, words: &str) -> Command {
+        let mut command = Command::new(PROGRAM);
+        command.envs(self.env.iter().copied()).current_dir(&self.folder);
+        command.args(words.split_whitespace());
+        command
+    }
+
+    /// Like [`run`](Self::run), for a bash script that stops at its first failure.
+    pub(crate) fn shell(&self, script: &str) -> (Option<i32>, String, String) {
+        let folder = Path::new(PROGRAM).parent().unwrap().display();
+        let mut command = Command::new("bash");
+        command.env("PATH", format!("{folder}:{}", std::env::var("PATH").unwrap()));
+        command.env("HOME", self.folder.path()).envs(self.env.iter().copied());
+        outcome(command.current_dir(&self.folder).args(["-eo", "pipefail", "-c", script]))
+    }
+
+    pub(crate) fn write_program(&self, name: &str, script: &str) {
+        // A file that this process has open for writing, in any thread's fork, cannot be run.
+        self.write("draft", format!("#!/bin/sh\n{script}\n"));
+        assert_eq!(self.shell(&format!("install draft {name}; rm draft")).0, Some(0));
     }
 
     /// The standard output of a command that must succeed.
@@ -75,6 +94,12 @@ impl Sandbox {
         assert_eq!(status, Some(1), "{words}\n{stderr}");
         assert!(phrases.iter().all(|phrase| stderr.contains(phrase)), "{words}\n{stderr}");
     }
+}
+
+fn outcome(command: &mut Command) -> (Option<i32>, String, String) {
+    let output = command.output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    (output.status.code(), text(output.stdout), text(output.stderr))
 }
 
 /// What `numpy.save` writes for a small array.
