@@ -10,6 +10,7 @@ mod fetch;
 mod hip;
 mod lint;
 mod opencl;
+mod package;
 mod ptxas;
 mod science;
 mod shell;
@@ -36,6 +37,8 @@ enum Task {
     Bench(Forwarded),
     /// Pack the cases, random kernels and benchmarks with a runner that needs no LLVM
     Bundle(bundle::Bundle),
+    /// Make the packages, build each crate and feature alone, and try the installed program
+    Package,
     /// Run the tests
     Test(test::Test),
     /// Check formatting, clippy and rustdoc, with warnings denied
@@ -70,6 +73,7 @@ fn main() -> Result<()> {
         Task::Fuzz(args) => args.run(&["--package", "kernel-fuzz"]),
         Task::Bench(forwarded) => bench::run(forwarded.args),
         Task::Bundle(bundle) => bundle.make(),
+        Task::Package => package::run(),
         Task::Test(test) => test.run(),
         Task::Lint => lint::run(),
         Task::Docs(docs) => docs.site(),

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::{hip, opencl, ptxas, science, shell, system, vulkan};
+use crate::{hip, opencl, package, ptxas, science, shell, system, vulkan};
 
 #[derive(clap::Args)]
 pub(crate) struct Test {
@@ -86,6 +86,9 @@ impl Test {
                 eprintln!("With {}:", manifest.display());
                 shell::run(cargo.env("VK_ICD_FILENAMES", manifest))?;
             }
+        }
+        if self.full && self.target.is_none() {
+            package::run()?;
         }
         Ok(())
     }
