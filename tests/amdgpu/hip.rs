@@ -7,9 +7,9 @@ use std::time::Duration;
 use std::{env, fs};
 
 use kernelsmith::abi::DeviceError;
+use kernelsmith::gpu::Driver;
 use kernelsmith::gpu::Gpu;
 use kernelsmith::gpu::hip::Hip;
-use kernelsmith::gpu::internal::Driver;
 use kernelsmith::{Arg, CompileOptions, Device, NdRange, Target, args};
 
 use super::opencl;

@@ -155,8 +155,8 @@ fn the_report_comes_from_the_code_object() {
     let report = target
         .report(&with_own_words("", body), &kernelsmith::CompileOptions::unchecked())
         .unwrap();
-    assert_eq!(report["lds_bytes"], 32768);
-    assert_eq!(report["scratch_bytes"], 0);
+    assert_eq!(report["local_bytes"], 32768);
+    assert_eq!(report["private_bytes"], 0);
     assert!(report["vector_registers"].as_u64() > Some(1));
     // Two groups of four waves fit a compute unit, which has four SIMDs.
     assert_eq!(report["occupancy"]["waves_per_simd"], 2);

@@ -39,8 +39,8 @@ pub struct KernelInfo {
     pub vector_spills: u32,
     /// The scalar registers that it keeps elsewhere for want of room.
     pub scalar_spills: u32,
-    /// The scratch memory of each work-item.
-    pub scratch_bytes: u32,
+    /// The private memory of each work-item, which AMD calls scratch.
+    pub private_bytes: u32,
     /// Its arguments, its LDS and its largest group.
     pub layout: Layout,
 }
@@ -121,7 +121,7 @@ struct KernelEntry {
     #[serde(rename = ".group_segment_fixed_size")]
     local_bytes: u32,
     #[serde(rename = ".private_segment_fixed_size")]
-    scratch_bytes: u32,
+    private_bytes: u32,
     #[serde(rename = ".max_flat_workgroup_size")]
     max_group_items: u32,
     #[serde(rename = ".wavefront_size")]
@@ -166,7 +166,7 @@ impl KernelEntry {
             scalar_registers: self.scalar_registers,
             vector_spills: self.vector_spills,
             scalar_spills: self.scalar_spills,
-            scratch_bytes: self.scratch_bytes,
+            private_bytes: self.private_bytes,
             layout,
         })
     }

@@ -91,7 +91,7 @@ impl Report {
         let reports = Self::of_dump(&dump.module()?, None, group_items(kernel.signature(), shared));
         let report = reports.into_iter().next().unwrap_or_default();
         let binary =
-            ZeInfo::read(&dump.binary)?.kernels.into_iter().find(|it| it.name == report.name);
+            ZeInfo::parse(&dump.binary)?.kernels.into_iter().find(|it| it.name == report.name);
         Ok(binary.iter().fold(report, Self::with_binary).with_occupancy(options.arch.platform))
     }
 

@@ -9,7 +9,7 @@ use serde::Deserialize;
 /// ```
 /// let source = "kernel void clear(global int *x) { x[get_global_id(0)] = 0; }";
 /// let binary = gen_isa::Ocloc::find()?.compile(source.as_bytes(), "pvc".parse()?, "")?;
-/// assert!(gen_isa::ZeInfo::read(&binary)?.kernels[0].execution_env.simd_size >= 16);
+/// assert!(gen_isa::ZeInfo::parse(&binary)?.kernels[0].execution_env.simd_size >= 16);
 /// # Ok::<(), ir_core::Error>(())
 /// ```
 #[derive(Clone, Debug, Deserialize)]
@@ -93,7 +93,7 @@ pub struct ThreadMemory {
 
 impl ZeInfo {
     /// Reads the section from a native binary.
-    pub fn read(binary: &[u8]) -> Result<Self> {
+    pub fn parse(binary: &[u8]) -> Result<Self> {
         let invalid = |why: &dyn std::fmt::Display| Error::Parse(format!("not a zebin: {why}"));
         let file = object::File::parse(binary).map_err(|error| invalid(&error))?;
         let section =

@@ -11,27 +11,37 @@ use kernel_abi::{
     Binary, DeviceError, DeviceInfo, Event, Geometry, ImageLayout, RangeValue, RawBuffer, Sampler,
 };
 
-/// One open device. Its copies and dispatches take effect in the order that they were asked for.
+/// One open device: a `Cuda`, a `Hip`, a `Vulkan` or an `OpenCl`. [`Gpu::new`](crate::Gpu::new)
+/// makes it usable. Its copies and dispatches take effect in the order that they were asked for.
+///
+/// Only the toolkit's own drivers implement this trait, and its methods are not part of the API.
 pub trait Driver: Any + Send + Sync + fmt::Debug {
     /// The name, limits and features.
+    #[doc(hidden)]
     fn info(&self) -> &DeviceInfo;
 
     /// The kind of code that it loads.
+    #[doc(hidden)]
     fn target(&self) -> &'static str;
 
     /// The architecture to compile that code for, or an empty string for the default.
+    #[doc(hidden)]
     fn arch(&self) -> String;
 
     /// Zeroed memory at a multiple of 128 bytes. The size may be zero.
+    #[doc(hidden)]
     fn allocate(&self, bytes: u64) -> Result<RawBuffer, DeviceError>;
 
     /// Whether this very device allocated the buffer.
+    #[doc(hidden)]
     fn owns(&self, buffer: &RawBuffer) -> bool;
 
     /// Where kernels see the start of one of its buffers, if pointers are plain numbers here.
+    #[doc(hidden)]
     fn address(&self, buffer: &RawBuffer) -> Option<u64>;
 
     /// Where kernels see this buffer when it holds their program-scope variables.
+    #[doc(hidden)]
     fn variables_address(&self, buffer: &RawBuffer) -> Option<u64> {
         self.address(buffer)
     }
@@ -41,6 +51,7 @@ pub trait Driver: Any + Send + Sync + fmt::Debug {
     /// # Safety
     ///
     /// The code is valid, and does what its description says.
+    #[doc(hidden)]
     unsafe fn load(&self, binary: &Binary) -> Result<Box<dyn Loaded>, DeviceError>;
 }
 

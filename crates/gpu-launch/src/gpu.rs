@@ -57,7 +57,7 @@ impl Gpu {
         DRIVERS.iter().flat_map(of_driver).collect()
     }
 
-    /// The device of a driver that is already open: a `Cuda`, a `Hip`, a `Vulkan` or an `OpenCl`.
+    /// The device of a driver that is already open.
     pub fn new(driver: impl Driver) -> Self {
         Self { driver: Arc::new(driver), printer: Printer::default(), variables: Arc::default() }
     }

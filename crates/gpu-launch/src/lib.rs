@@ -34,6 +34,7 @@ mod stream;
 #[cfg(feature = "vulkan")]
 pub mod vulkan;
 
+pub use driver::Driver;
 pub use gpu::Gpu;
 pub use kernel::GpuKernel;
 pub use kernel_abi as abi;
@@ -41,5 +42,5 @@ pub use kernel_abi as abi;
 /// What a driver implements. It is outside the stability promise: any release may change it.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::driver::{Driver, Launch, Loaded, RawArg};
+    pub use crate::driver::{Launch, Loaded, RawArg};
 }

@@ -28,22 +28,22 @@ pub enum Error {
     /// A file's name does not tell its language.
     #[error("{}: the name must end in .cl for OpenCL C, or in .ll or .bc for LLVM IR", .0.display())]
     UnknownLanguage(PathBuf),
-    /// IR is invalid, or cannot be compiled.
+    /// IR is invalid or cannot be compiled, an architecture is unknown, or an outside program is
+    /// missing or failed. These come as this variant from whichever crate meets them.
     #[error(transparent)]
     Ir(#[from] ir_core::Error),
     /// A derivative could not be made.
     #[cfg(feature = "ad")]
     #[error(transparent)]
-    Ad(#[from] ad_utils::Error),
+    Ad(ad_utils::Error),
     /// A device could not be opened, or a launch or an allocation failed.
     #[error(transparent)]
     Device(#[from] kernel_abi::DeviceError),
     /// OpenCL C could not be compiled.
     #[cfg(feature = "opencl")]
     #[error(transparent)]
-    OpenCl(#[from] opencl_front::Error),
-    /// The CPU's code could not be loaded or run. What cannot be compiled is [`Ir`](Self::Ir), as
-    /// on any device.
+    OpenCl(opencl_front::Error),
+    /// The CPU's code could not be loaded or run.
     #[cfg(feature = "cpu")]
     #[error(transparent)]
     Cpu(cpu_jit::Error),
@@ -60,6 +60,26 @@ impl From<cpu_jit::Error> for Error {
                 Self::Ir(ir_core::Error::UnknownArch { target: "cpu", name, hint })
             }
             other => Self::Cpu(other),
+        }
+    }
+}
+
+#[cfg(feature = "ad")]
+impl From<ad_utils::Error> for Error {
+    fn from(error: ad_utils::Error) -> Self {
+        match error {
+            ad_utils::Error::Ir(error) => Self::Ir(error),
+            other => Self::Ad(other),
+        }
+    }
+}
+
+#[cfg(feature = "opencl")]
+impl From<opencl_front::Error> for Error {
+    fn from(error: opencl_front::Error) -> Self {
+        match error {
+            opencl_front::Error::Ir(error) => Self::Ir(error),
+            other => Self::OpenCl(other),
         }
     }
 }

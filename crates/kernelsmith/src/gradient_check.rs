@@ -95,7 +95,7 @@ pub fn check_gradient(
         let size = Some(norm(&start) / (start.len() as f64).sqrt())
             .filter(|&size| size > 0.0)
             .unwrap_or(1.0);
-        let mut best = DerivativeError {
+        let mut best = Discrepancy {
             name: params[index].name.clone(),
             forward: f64::INFINITY,
             reverse: f64::INFINITY,
@@ -131,7 +131,7 @@ pub fn check_gradient(
 #[non_exhaustive]
 pub struct GradientCheck {
     /// One for each active parameter that holds numbers.
-    pub errors: Vec<DerivativeError>,
+    pub errors: Vec<Discrepancy>,
     /// What finite differences can be trusted to: 10⁻² if any of them has `float`s, and else 10⁻⁵.
     pub tolerance: f64,
 }
@@ -140,7 +140,7 @@ pub struct GradientCheck {
 /// the size of those. A NaN counts as infinitely far.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct DerivativeError {
+pub struct Discrepancy {
     /// The parameter's name.
     pub name: String,
     /// The error of forward mode.
@@ -162,7 +162,7 @@ impl fmt::Display for GradientCheck {
         let width =
             self.errors.iter().map(|error| error.name.len()).fold("parameter".len(), usize::max);
         write!(f, "{:width$}  {:>8}  {:>8}", "parameter", "forward", "reverse")?;
-        self.errors.iter().try_for_each(|DerivativeError { name, forward, reverse }| {
+        self.errors.iter().try_for_each(|Discrepancy { name, forward, reverse }| {
             let verdict = if forward.max(*reverse) <= self.tolerance { "ok" } else { "DIFFERS" };
             write!(f, "\n{name:width$}  {forward:8.1e}  {reverse:8.1e}  {verdict}")
         })

@@ -62,7 +62,7 @@ pub use compiled::CompiledKernel;
 pub use device::{Device, devices};
 pub use error::{Error, Result};
 #[cfg(feature = "ad")]
-pub use gradient_check::{DerivativeError, GradientCheck, check_gradient};
+pub use gradient_check::{Discrepancy, GradientCheck, check_gradient};
 #[cfg(feature = "opencl")]
 pub use load::{load, load_with_warnings};
 pub use targets::Target;

@@ -28,10 +28,11 @@ pub struct Resources {
     pub spill_store_bytes: u64,
     /// The bytes that its code loads back.
     pub spill_load_bytes: u64,
-    /// The stack of each work-item.
-    pub stack_bytes: u64,
-    /// The shared memory of each work-group, without that of `local` arguments.
-    pub shared_bytes: u64,
+    /// The private memory of each work-item, which NVIDIA calls its stack.
+    pub private_bytes: u64,
+    /// The local memory of each work-group, which NVIDIA calls shared, without that of `local`
+    /// arguments.
+    pub local_bytes: u64,
 }
 
 impl Ptxas {
@@ -67,8 +68,8 @@ impl Resources {
             registers: all(" registers").max()?,
             spill_store_bytes: all(" bytes spill stores").sum(),
             spill_load_bytes: all(" bytes spill loads").sum(),
-            stack_bytes: all(" bytes stack frame").sum(),
-            shared_bytes: all(" bytes smem").sum(),
+            private_bytes: all(" bytes stack frame").sum(),
+            local_bytes: all(" bytes smem").sum(),
         })
     }
 }
@@ -86,8 +87,8 @@ ptxas info    : Used 32 registers, used 1 barriers, 1024 bytes smem, 368 bytes c
             registers: 32,
             spill_store_bytes: 8,
             spill_load_bytes: 12,
-            stack_bytes: 24,
-            shared_bytes: 1024,
+            private_bytes: 24,
+            local_bytes: 1024,
         };
         assert_eq!(Resources::from_log(log), Some(expected));
         assert_eq!(Resources::from_log("ptxas fatal   : Unresolved extern function"), None);

@@ -78,7 +78,7 @@ fn each_kind_of_memory_gets_its_own_instructions() {
     assert!(!code.contains("flat_") && !code.contains("buffer_gl0_inv"), "{code}");
     let info = info(&kernel, Arch::default());
     assert_eq!(info.layout.local_bytes, 256);
-    assert!((2000..2100).contains(&info.scratch_bytes), "{info:?}");
+    assert!((2000..2100).contains(&info.private_bytes), "{info:?}");
 }
 
 #[test]

@@ -61,7 +61,7 @@ fn the_validator_and_igc_take_every_feature() {
         validate(&compile("spirv", CompileOptions::default()), environment);
         validate(&compile("spirv,-f64,-subgroups,-fneg", CompileOptions::unchecked()), "opencl2.2");
         let native = compile("dg2", CompileOptions::unchecked());
-        assert_eq!(ZeInfo::read(&native.code).unwrap().kernels[0].name, "k");
+        assert_eq!(ZeInfo::parse(&native.code).unwrap().kernels[0].name, "k");
     }
 }
 
@@ -89,7 +89,7 @@ fn the_width_is_the_models_unless_it_is_fixed() {
             }}"
         );
         let binary = build(&source, arch, asked)?;
-        let simd = ZeInfo::read(&binary.code)?.kernels[0].execution_env.simd_size;
+        let simd = ZeInfo::parse(&binary.code)?.kernels[0].execution_env.simd_size;
         assert_eq!(simd, binary.description.sub_group_size);
         Result::<u32>::Ok(simd)
     };

@@ -26,7 +26,7 @@ static DUMPS: LazyLock<Vec<(Platform, Dump)>> = LazyLock::new(|| {
 /// Calls `check` with the report on each kernel at each stage, and with the binary's description.
 fn for_each_kernel(check: impl Fn(&Report, &ZeKernel, &str)) {
     for (platform, dump) in DUMPS.iter() {
-        let binary = ZeInfo::read(&dump.binary).unwrap();
+        let binary = ZeInfo::parse(&dump.binary).unwrap();
         for (stage, text) in [("optimized", &dump.optimized), ("codegen", &dump.codegen)] {
             let reports = Report::of_dump(&parse(text), Some(*platform), None);
             assert_eq!(reports.len(), SOURCE.matches("kernel void").count());

@@ -21,8 +21,8 @@ back_end!("amdgpu", amdgpu_build, {
             "scalar_registers": used.scalar_registers,
             "vector_spills": used.vector_spills,
             "scalar_spills": used.scalar_spills,
-            "lds_bytes": used.layout.local_bytes,
-            "scratch_bytes": used.scratch_bytes,
+            "local_bytes": used.layout.local_bytes,
+            "private_bytes": used.private_bytes,
             "occupancy": {
                 "group_items": items,
                 "waves_per_simd": used.occupancy(items, 0),

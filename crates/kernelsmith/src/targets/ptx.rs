@@ -14,10 +14,10 @@ back_end!("ptx", ptx_gpu, {
         Ok(json!({
             "arch": arch,
             "registers": used.registers,
-            "shared_bytes": used.shared_bytes,
+            "local_bytes": used.local_bytes,
             "spill_load_bytes": used.spill_load_bytes,
             "spill_store_bytes": used.spill_store_bytes,
-            "stack_bytes": used.stack_bytes,
+            "private_bytes": used.private_bytes,
         }))
     }
 });

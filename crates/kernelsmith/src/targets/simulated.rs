@@ -7,8 +7,8 @@
 
 use std::time::Instant;
 
-use gpu_launch::Gpu;
-use gpu_launch::internal::{Driver, Launch, Loaded};
+use gpu_launch::internal::{Launch, Loaded};
+use gpu_launch::{Driver, Gpu};
 use ir_core::{Kernel, Module};
 use ir_sim::Sim;
 use ir_sim::internal::{Allocation, LoweredKernel};

@@ -109,7 +109,7 @@ fn ocloc_compiles_the_entry() {
     let target = Target::new("intel", Some("tgllp")).unwrap();
     for kernel in [named("Intel_Symbol_Table_Void_Program"), awkward()] {
         let binary = build(&target, &kernel);
-        let kernels = ZeInfo::read(&binary.code).unwrap().kernels;
+        let kernels = ZeInfo::parse(&binary.code).unwrap().kernels;
         assert!(kernels.iter().any(|kernel| kernel.name == binary.description.entry));
     }
 }

@@ -18,7 +18,7 @@ fn every_feature_compiles_and_assembles() {
         assert!(binary.description.printf.is_some() && binary.description.software_images);
         if let Some(ptxas) = &ptxas {
             let used = ptxas.assemble(&binary.code, arch).unwrap();
-            assert!(used.registers > 0 && used.shared_bytes > 0, "{arch}: {used:?}");
+            assert!(used.registers > 0 && used.local_bytes > 0, "{arch}: {used:?}");
         }
     }
     if let Some(ptxas) = ptxas {
