@@ -137,13 +137,23 @@ fn is_unlikely<'m>(from: Block<'m>, block: Block<'m>) -> bool {
     own.is_some_and(|&own| own.saturating_mul(100) < weights.iter().sum())
 }
 
+/// Whether the value is a vector in memory that only one instruction of its block needs. It takes
+/// no register then, wherever the load stands.
+fn is_memory_operand<'m>(uniformity: &Uniformity<'m>, value: Value<'m>) -> bool {
+    let Some(load) = value.as_inst() else { return false };
+    let InstKind::Load { ptr, ty, .. } = load.kind() else { return false };
+    uniformity.shape(ptr).stride().is_some_and(|stride| stride.step == ty.size() as i64)
+        && !ty.is_vector()
+        && matches!(load.inst_users()[..], [user] if user.block() == load.block())
+}
+
 /// The most vector registers that the deepest loops need at once, at 32 bits a lane.
 pub(crate) fn pressure<'m>(uniformity: &Uniformity<'m>) -> u32 {
     let (cfg, loops) = (uniformity.cfg(), uniformity.loops());
     let depth = |block| loops.around(block).count();
     let deepest = (0..cfg.blocks().len()).map(depth).max().unwrap_or(0);
     let registers = |value: Value<'m>| match uniformity.shape(value) {
-        Shape::Varying if !value.ty().is_bool() => {
+        Shape::Varying if !value.ty().is_bool() && !is_memory_operand(uniformity, value) => {
             leaves::of(value.ty()).iter().map(|(_, leaf)| leaf.scalar_bits().div_ceil(32)).sum()
         }
         _ => 0,
