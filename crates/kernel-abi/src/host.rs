@@ -4,9 +4,14 @@ use std::fmt;
 use std::ops::{DerefMut, Range};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use smallvec::SmallVec;
+
 use crate::buffer::check_copy;
 use crate::internal::Memory;
 use crate::{Arg, DeviceError, ImageLayout, Sampler, Signature};
+
+/// An item for each argument. Most launches are too quick to afford an allocation for it.
+type PerArg<T> = SmallVec<[T; 8]>;
 
 /// A launch's arguments, checked and resolved to host memory. Its buffers stay locked while it
 /// lives.
@@ -14,9 +19,9 @@ use crate::{Arg, DeviceError, ImageLayout, Sampler, Signature};
 #[non_exhaustive]
 pub struct HostArgs<'a> {
     /// One entry for each parameter.
-    pub args: Vec<HostArg<'a>>,
+    pub args: PerArg<HostArg<'a>>,
     /// Each distinct allocation or slice. Arguments that share an allocation share a region.
-    pub regions: Vec<Region<'a>>,
+    pub regions: PerArg<Region<'a>>,
 }
 
 /// What one parameter receives.
@@ -61,7 +66,7 @@ impl<'a> HostArgs<'a> {
     /// Checks `args` against `signature`, and waits until no one else uses their buffers.
     pub fn bind(signature: &Signature, args: &'a mut [Arg<'_>]) -> Result<Self, DeviceError> {
         signature.check_args(args)?;
-        let mut memories = Vec::new();
+        let mut memories = PerArg::new();
         for (param, arg) in signature.params.iter().zip(&*args) {
             if let Arg::Buffer { buffer, .. } = *arg.memory() {
                 let foreign = || param.mismatch("a buffer of another device");
@@ -71,7 +76,7 @@ impl<'a> HostArgs<'a> {
         // Locking in one order everywhere rules out deadlock between concurrent launches.
         memories.sort_by_key(|&memory| std::ptr::from_ref(memory));
         memories.dedup_by_key(|memory| std::ptr::from_ref(*memory));
-        let mut regions: Vec<_> =
+        let mut regions: PerArg<_> =
             memories.iter().map(|memory| Region(Access::Locked(memory.lock()))).collect();
         let args = args.iter_mut().map(|arg| resolve(arg, &memories, &mut regions)).collect();
         Ok(Self { args, regions })
@@ -82,7 +87,7 @@ impl<'a> HostArgs<'a> {
 fn resolve<'a>(
     arg: &'a mut Arg<'_>,
     memories: &[&HostMemory],
-    regions: &mut Vec<Region<'a>>,
+    regions: &mut PerArg<Region<'a>>,
 ) -> HostArg<'a> {
     let mut borrow = |access| {
         regions.push(Region(access));

@@ -18,7 +18,7 @@ pub(super) struct Call {
     pub(super) args: *const u64,
     /// The slots from one thread's arguments to the next one's.
     pub(super) thread_stride: usize,
-    /// The number of threads that there are arguments for.
+    /// The number of threads that may run, for each of which there are arguments.
     pub(super) max_threads: usize,
     pub(super) grid: *const Grid,
     pub(super) worker_bytes: u64,

@@ -65,7 +65,7 @@ impl Workers {
         cost: &CostEstimate,
     ) -> Result<(), DeviceError> {
         with_worker_memory(call.worker_bytes, |memory| {
-            let threads = groups.min(self.count().min(call.max_threads) as u64);
+            let threads = groups.min(call.max_threads as u64);
             // SAFETY: the caller vouches for `call`, and the memory has its size.
             let mut run_here = |groups| unsafe { call.run(memory, groups) };
             if threads == 1 {

@@ -9,26 +9,49 @@ use ir_core::abi::internal::{HostArg, HostArgs, Region};
 use ir_core::abi::printf::Table;
 use ir_core::abi::{DeviceError, LaunchDescription, Param, ParamKind, Printer, Slot};
 
+use smallvec::SmallVec;
+
 use super::Tiling;
 use super::memory::{ALIGN, Block};
 
 /// Room after a worker's local memory, where a whole vector may be read.
 const WORKER_PADDING: u64 = 4096;
 
+/// Room for a launch's values. A few fit on the stack, as a small launch cannot afford the heap.
+#[repr(C, align(128))]
+pub(super) struct ValueRoom {
+    near: [u8; 8 * ALIGN],
+    far: Option<Block>,
+}
+
+const _: () = assert!(align_of::<ValueRoom>() == ALIGN);
+
+impl ValueRoom {
+    pub(super) fn new() -> Self {
+        Self { near: [0; _], far: None }
+    }
+
+    fn take(&mut self, bytes: usize) -> Result<&mut [u8], DeviceError> {
+        match self.near.get_mut(..bytes) {
+            Some(near) => Ok(near),
+            None => Ok(self.far.insert(Block::zeroed(bytes as u64)?)),
+        }
+    }
+}
+
 /// The slots of one launch, and the memory that only they point to.
-pub(super) struct Frame {
-    slots: Vec<u64>,
+pub(super) struct Frame<'a> {
+    slots: SmallVec<[u64; 16]>,
     /// The bytes behind each of the user's pointers.
-    sizes: Vec<u64>,
-    /// The values, each at a multiple of [`ALIGN`].
-    values: Block,
-    values_used: usize,
+    sizes: SmallVec<[u64; 8]>,
+    /// What is left of the room for values, each of which lies at a multiple of [`ALIGN`].
+    free: &'a mut [u8],
     /// The memory behind hidden pointers.
     hidden: Vec<(Slot, Block)>,
     worker_bytes: u64,
 }
 
-impl Frame {
+impl<'a> Frame<'a> {
     /// `own_bytes` is what the compiled code itself needs of each worker's memory, and `variables`
     /// is the address of the program's block.
     pub(super) fn new(
@@ -37,6 +60,7 @@ impl Frame {
         tiling: &Tiling,
         own_bytes: u64,
         variables: u64,
+        room: &'a mut ValueRoom,
     ) -> Result<Self, DeviceError> {
         let (params, hidden) = (&description.signature.params, &description.hidden);
         let value_bytes = args.args.iter().map(|arg| match arg {
@@ -46,16 +70,15 @@ impl Frame {
         });
         let value_bytes = value_bytes.sum::<usize>() + hidden.slots.len() * ALIGN;
         let mut frame = Self {
-            slots: Vec::with_capacity(params.len() + hidden.slots.len()),
-            sizes: Vec::with_capacity(params.len()),
-            values: Block::zeroed(value_bytes as u64)?,
-            values_used: 0,
+            slots: SmallVec::new(),
+            sizes: SmallVec::new(),
+            free: room.take(value_bytes)?,
             hidden: Vec::new(),
             worker_bytes: own_bytes.next_multiple_of(ALIGN as u64),
         };
 
         // Each region's address is taken once, so that all pointers into it stay valid together.
-        let regions: Vec<_> = args.regions.iter_mut().map(Span::of).collect();
+        let regions: SmallVec<[_; 8]> = args.regions.iter_mut().map(Span::of).collect();
         for (param, arg) in params.iter().zip(&args.args) {
             let (slot, size) = match arg {
                 HostArg::Value(bytes) => (frame.add_value(bytes), 0),
@@ -121,7 +144,7 @@ impl Frame {
 
     /// Reads what the finished kernel left in its hidden arguments.
     pub(super) fn finish(
-        self,
+        &self,
         description: &LaunchDescription,
         printer: &Printer,
     ) -> Result<(), DeviceError> {
@@ -146,10 +169,11 @@ impl Frame {
     }
 
     fn add_value(&mut self, bytes: &[u8]) -> u64 {
-        let start = self.values_used;
-        self.values[start..][..bytes.len()].copy_from_slice(bytes);
-        self.values_used += bytes.len().next_multiple_of(ALIGN);
-        self.values.address() + start as u64
+        let (value, rest) =
+            std::mem::take(&mut self.free).split_at_mut(bytes.len().next_multiple_of(ALIGN));
+        value[..bytes.len()].copy_from_slice(bytes);
+        self.free = rest;
+        value.as_mut_ptr().expose_provenance() as u64
     }
 
     fn add_local(&mut self, bytes: u64) -> u64 {

@@ -17,7 +17,7 @@ use spmd_vectorize::Assumptions;
 use super::call::Call;
 use super::checks::LaunchProofs;
 use super::dispatch::CostEstimate;
-use super::frame::Frame;
+use super::frame::{Frame, ValueRoom};
 use super::tiles::{SpareTiles, Tiles};
 use super::variant::Variant;
 use super::{Cpu, Tiling};
@@ -147,7 +147,8 @@ impl Executable for CpuKernel {
         limits.check_local_memory(args)?;
         let images = ImageSettings::of(args);
         let mut args = HostArgs::bind(&description.signature, args)?;
-        let mut tiling = Tiling::new(&geometry, self.observes_groups, self.cpu.workers.count());
+        let threads = self.cpu.workers.count();
+        let mut tiling = Tiling::new(&geometry, self.observes_groups, threads);
         let backend = |error: crate::Error| DeviceError::Backend(error.into());
         let is_hinted = self.options.compile.range_hint.is_some();
         let proofs =
@@ -159,9 +160,10 @@ impl Executable for CpuKernel {
         let block = self.kernel.variables().map(|all| self.cpu.variables.get(all)).transpose()?;
         let variables = block.as_ref().map(|block| block.lock());
         let address = variables.as_ref().map_or(0, |variables| variables.address());
-        let threads = tiling.groups().min(self.cpu.workers.count() as u64) as usize;
+        let threads = tiling.groups().min(threads as u64) as usize;
         let tiles = Tiles::new(&description.hidden.tiles, &mut args, threads, &self.spare_tiles)?;
-        let frame = Frame::new(description, &mut args, &tiling, own_bytes, address)?;
+        let mut room = ValueRoom::new();
+        let frame = Frame::new(description, &mut args, &tiling, own_bytes, address, &mut room)?;
         tiling.grid.memory_bytes = frame.worker_bytes();
         let (slots, thread_stride) = tiles.slots(frame.slots());
         let call = Call {

@@ -1,6 +1,7 @@
 //! Gives each thread its own copy of the buffers that a kernel only adds to, so that adding needs
 //! no atomic. The copies start as zeros, and are added to the buffer after the launch.
 
+use std::borrow::Cow;
 use std::ops::{AddAssign, Range};
 use std::sync::{Mutex, PoisonError};
 
@@ -46,6 +47,9 @@ impl Tiles {
         threads: usize,
         spare: &SpareTiles,
     ) -> Result<Self, DeviceError> {
+        if tiles.is_empty() {
+            return Ok(Self { copies: Vec::new(), threads });
+        }
         let buffers =
             tiles.iter().filter_map(|&tile| match args.args.get(tile.param as usize)? {
                 HostArg::Memory { region, bytes } => Some((tile, *region, bytes.clone())),
@@ -74,19 +78,22 @@ impl Tiles {
     }
 
     /// Each thread's slots in turn, and the distance between them, which is 0 if all have the same.
-    pub(super) fn slots(&self, shared: &[u64]) -> (Vec<u64>, usize) {
+    pub(super) fn slots<'a>(&self, shared: &'a [u64]) -> (Cow<'a, [u64]>, usize) {
         if self.copies.is_empty() {
-            return (shared.to_vec(), 0);
+            return (shared.into(), 0);
         }
         let mut slots = shared.repeat(self.threads);
         for copy in &self.copies {
             slots[copy.thread * shared.len() + copy.tile.param as usize] = copy.block.address();
         }
-        (slots, shared.len())
+        (slots.into(), shared.len())
     }
 
     /// Adds the copies to their buffers.
     pub(super) fn merge(mut self, args: &mut HostArgs<'_>, spare: &SpareTiles, workers: &Workers) {
+        if self.copies.is_empty() {
+            return;
+        }
         for copies in self.copies.chunk_by_mut(|a, b| a.tile == b.tile) {
             let (element, bytes) = (copies[0].tile.element, copies[0].bytes.clone());
             let Some(region) = args.regions[copies[0].region].bytes_mut() else { continue };
