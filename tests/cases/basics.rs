@@ -7,7 +7,8 @@ use super::tabulate;
 use crate::case::Case;
 
 crate::runner::cases!("basics":
-    arguments, far_ids, in_kernel_form, null_initializers, short_groups, subnormals, tiled_ids,
+    arguments, bit_choices, far_ids, in_kernel_form, null_initializers, short_groups, subnormals,
+    tiled_ids,
 );
 
 fn arguments(_: &mut Rng) -> Case {
@@ -16,6 +17,28 @@ fn arguments(_: &mut Rng) -> Case {
     let end =
         tabulate(6, |i| 60_004.5 - (1u64 << 40) as f64 + (i + 10 * (2 - i % 3) + 100 * i) as f64);
     case.null().local(3).local(3 * 128).output(&end)
+}
+
+fn bit_choices(rng: &mut Rng) -> Case {
+    const COUNT: usize = 100;
+    let words = tabulate(COUNT, |i| if i == 0 { 2 } else { rng.u64(..) });
+    let xs = tabulate(COUNT, |_| rng.i32(1..1000) as f32 - 499.5);
+    let end = tabulate(7 * COUNT, |at| {
+        let (wide, x) = (words[at % COUNT], xs[at % COUNT]);
+        let narrow = (wide as u32).wrapping_mul(3);
+        let flipped = |flips| if flips { -x } else { x };
+        match at / COUNT {
+            0 => flipped(narrow & 1 != 0),
+            1 => flipped(narrow & 1 << 30 == 0),
+            2 if narrow & 32 == 0 => 2.5,
+            2 => x,
+            3 => flipped(narrow & 6 == 0),
+            4 => flipped(wide & 1 << 40 != 0),
+            5 => 2.0 * flipped(wide & 1 << 33 != 0),
+            _ => (wide.wrapping_mul(if wide & 8 == 0 { 3 } else { 1 }) >> 60) as f32,
+        }
+    });
+    Case::new(COUNT).input(&words).input(&xs).output(&end)
 }
 
 fn far_ids(_: &mut Rng) -> Case {

@@ -26,6 +26,7 @@
 #![forbid(unsafe_code)]
 
 mod batch_sums;
+mod bit_tests;
 mod cost;
 mod emit;
 mod entry;

@@ -11,7 +11,7 @@ use ir_core::{
 };
 use rustc_hash::FxHashMap;
 
-use crate::Options;
+use crate::{Options, bit_tests};
 
 /// Rewrites the masks of vectorized code for the machine. LLVM's passes would undo this, so only
 /// dead-code removal may follow.
@@ -20,6 +20,9 @@ pub fn split_masks(module: &Module, options: &Options) {
         return;
     }
     for function in module.functions().into_iter().filter(|function| function.is_defined()) {
+        if !options.mask_registers {
+            bit_tests::shift_to_signs(function);
+        }
         for web in webs(function) {
             Splitter::new(&web, options).inspect(|splitter| splitter.rewrite(&web));
         }

@@ -21,6 +21,19 @@ fn an_int_index_gives_plain_vector_accesses() {
 }
 
 #[test]
+fn a_sum_of_many_loads_gets_two_registers() {
+    let source = "kernel void k(global float *out, global float *in, constant float *weights) {
+        int i = get_global_id(0);
+        float sum = 0;
+        for (int tap = 0; tap < 25; tap++) sum += weights[tap] * in[i + tap];
+        out[i] = sum;
+    }";
+    let mut options = spmd_vectorize::Options::default();
+    (options.vector_bits, options.mask_registers) = (256, false);
+    assert_eq!(vectorized(source, &options).1.lanes, 16);
+}
+
+#[test]
 fn uniform_work_stays_scalar() {
     let source = "kernel void k(global float *a, global float *table, int n) {
         float sum = 0;
