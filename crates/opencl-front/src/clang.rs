@@ -6,7 +6,7 @@
 //! configuration file or distribution's default changes what it emits.
 
 use std::ffi::OsString;
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
@@ -15,16 +15,22 @@ use ir_core::Module;
 use ir_core::internal::cache::FileStamp;
 
 use crate::cached::Entry;
+use crate::exchange::{exchange, is_bitcode};
 use crate::limits::{self, Allowance};
 use crate::options::bad_option;
 use crate::{EXTENSIONS, Error, FEATURES, Options, Result, Standard, Warnings, hints};
 
-pub(crate) struct Output {
-    pub(crate) module: Module,
-    pub(crate) warnings: String,
-}
-
-pub(crate) fn run(name: &str, source: &[u8], options: &Options) -> Result<Output> {
+/// Gives what `take` makes of the module, and the warnings.
+pub(crate) fn run<T>(
+    name: &str,
+    source: &[u8],
+    options: &Options,
+    take: impl Fn(Module) -> Result<T>,
+) -> Result<(T, String)> {
+    // SAFETY: this is whole bitcode from LLVM's writer in clang, or a checked copy.
+    #[expect(unsafe_code, reason = "the guard for damaged bitcode costs a process")]
+    let read = |bitcode: &[u8]| take(unsafe { Module::parse_trusted(name, bitcode) }?);
+    let mut early = None;
     limits::check_source(name, source)?;
     let (path, line_marker) = stand_in(name);
     let mut args = arguments(&path, options)?;
@@ -44,7 +50,9 @@ pub(crate) fn run(name: &str, source: &[u8], options: &Options) -> Result<Output
                 let all = ["-sys-header-deps", "-fshow-skipped-includes", "-header-include-file"];
                 args.extend(all.map(OsString::from).into_iter().chain([listing.into()]));
             }
-            let (bitcode, warnings) = compile(&args, &source, options)?;
+            let (bitcode, warnings) = compile(&args, &source, options, |whole| {
+                early = Some((whole.len(), read(whole)));
+            })?;
             if let Some((entry, listing, _open)) = keeping
                 && let Ok(listing) = std::fs::read(listing)
             {
@@ -53,29 +61,28 @@ pub(crate) fn run(name: &str, source: &[u8], options: &Options) -> Result<Output
             (bitcode, warnings)
         }
     };
-    // SAFETY: this is bitcode from LLVM's writer in a clang that ended well, or a checked copy.
-    #[expect(unsafe_code, reason = "the guard for damaged bitcode costs a process")]
-    let module = unsafe { Module::parse_trusted(name, bitcode) }?;
-    Ok(Output { module, warnings })
+    match early {
+        Some((len, taken)) if len == bitcode.len() => Ok((taken?, warnings)),
+        _ => Ok((read(&bitcode)?, warnings)),
+    }
 }
 
 /// The bitcode and the warnings.
-fn compile(args: &[OsString], source: &[u8], options: &Options) -> Result<(Vec<u8>, String)> {
-    let (program, mut child) = spawn(args, options)?;
+fn compile(
+    args: &[OsString],
+    source: &[u8],
+    options: &Options,
+    on_bitcode: impl FnOnce(&[u8]),
+) -> Result<(Vec<u8>, String)> {
+    let (program, child) = spawn(args, options)?;
     let failed = |problem: String| Error::clang_failed(&program, problem);
     let allowance = Allowance::for_source(source);
     allowance.impose_on(&child);
-    let mut stdin = child.stdin.take();
-    let output = std::thread::scope(|scope| {
-        // A clang that stops reading says why, and that is the error to report.
-        scope.spawn(|| stdin.take()?.write_all(source).ok());
-        child.wait_with_output()
-    });
-    let output = output.map_err(|error| failed(error.to_string()))?;
+    let output = exchange(child, source, on_bitcode).map_err(|error| failed(error.to_string()))?;
     let messages = String::from_utf8_lossy(&output.stderr).trim_end().to_owned();
     let first = messages.lines().next().unwrap_or_default();
     match output.status.code() {
-        Some(0) if output.stdout.starts_with(b"BC\xc0\xde") => Ok((output.stdout, messages)),
+        Some(0) if is_bitcode(&output.stdout) => Ok((output.stdout, messages)),
         Some(0) => Err(failed(format!("it wrote no bitcode. {NOT_CLANG}"))),
         Some(1)
             if first.starts_with("error: unknown")

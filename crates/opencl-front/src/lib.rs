@@ -21,6 +21,7 @@ mod cached;
 mod clang;
 mod error;
 mod events;
+mod exchange;
 mod features;
 mod hints;
 mod import;
@@ -68,9 +69,10 @@ pub fn compile_with_warnings(
 ) -> Result<(Program, String)> {
     let source = source.as_ref();
     let source = source.strip_prefix(b"\xef\xbb\xbf").unwrap_or(source);
-    let clang::Output { module, warnings } = clang::run(name, source, options)?;
     // Reports can then quote lines, although no file may hold them.
     let record = [name, &String::from_utf8_lossy(source)].map(|it| Metadata::String(it.to_owned()));
-    module.add_named_metadata("ks.source", &record);
-    Ok((import(module)?, warnings))
+    clang::run(name, source, options, |module| {
+        module.add_named_metadata("ks.source", &record);
+        import(module)
+    })
 }
