@@ -9,6 +9,7 @@ mod intel;
 mod interruptions;
 mod kernel_derivatives;
 mod limits;
+mod manual;
 mod mistakes;
 mod names;
 mod outputs;
