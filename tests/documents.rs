@@ -11,6 +11,10 @@ struct Readme;
 struct Amdgpu;
 
 #[cfg(doctest)]
+#[doc = include_str!("../docs/architecture.md")]
+struct Architecture;
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/autodiff.md")]
 struct Autodiff;
 

@@ -39,6 +39,9 @@ pub enum Error {
     /// A device could not be opened, or a launch or an allocation failed.
     #[error(transparent)]
     Device(#[from] kernel_abi::DeviceError),
+    /// An image's layout is not a valid one.
+    #[error(transparent)]
+    Image(#[from] kernel_abi::ImageError),
     /// OpenCL C could not be compiled.
     #[cfg(feature = "opencl")]
     #[error(transparent)]
