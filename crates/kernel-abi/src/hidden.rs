@@ -129,6 +129,6 @@ impl ScratchSize {
 pub struct Tile {
     /// The parameter's position.
     pub param: u32,
-    /// The floats that are added.
+    /// The numbers that are added. Integers are added atomically, so their copies are optional.
     pub element: crate::ScalarType,
 }

@@ -28,6 +28,7 @@
 mod batch_sums;
 mod bit_tests;
 mod cost;
+mod counters;
 mod emit;
 mod entry;
 mod groups;
@@ -106,6 +107,9 @@ pub struct Vectorized {
     pub remarks: Vec<Remark>,
     /// The memory that each thread needs.
     pub memory: WorkerMemory,
+    /// The buffers of which a thread may count in a copy.
+    #[doc(hidden)]
+    pub counters: Vec<ir_core::abi::internal::Tile>,
 }
 
 /// Replaces the kernel in `module`, which is from [`ir_core::Kernel::to_module`], by the [`ENTRY`]
@@ -120,6 +124,7 @@ pub fn vectorize(module: &mut Module, options: &Options) -> Result<Vectorized> {
 
     let mut remarks = Vec::new();
     let kernel = module.kernel()?;
+    let counters = counters::find(kernel);
     let width = width::choose(kernel, options, has_sub_groups, &mut remarks);
     batch_sums::batch_sums(kernel, width.lanes);
     let mut layout = layout::place_variables(kernel, width)?;
@@ -131,5 +136,5 @@ pub fn vectorize(module: &mut Module, options: &Options) -> Result<Vectorized> {
     module.run_passes("function(mem2reg,instsimplify,adce,simplifycfg),globaldce")?;
     remarks.sort();
     remarks.dedup();
-    Ok(Vectorized { lanes: width.lanes, remarks, memory: layout.memory() })
+    Ok(Vectorized { lanes: width.lanes, remarks, memory: layout.memory(), counters })
 }

@@ -161,7 +161,8 @@ impl Executable for CpuKernel {
         let variables = block.as_ref().map(|block| block.lock());
         let address = variables.as_ref().map_or(0, |variables| variables.address());
         let threads = tiling.groups().min(threads as u64) as usize;
-        let tiles = Tiles::new(&description.hidden.tiles, &mut args, threads, &self.spare_tiles)?;
+        let (tiled, items) = (&description.hidden.tiles, geometry.items());
+        let tiles = Tiles::new(tiled, &mut args, threads, items, &self.spare_tiles)?;
         let mut room = ValueRoom::new();
         let frame = Frame::new(description, &mut args, &tiling, own_bytes, address, &mut room)?;
         tiling.grid.memory_bytes = frame.worker_bytes();
@@ -178,7 +179,7 @@ impl Executable for CpuKernel {
         let start = Instant::now();
         // SAFETY: the variant was compiled for this grid and for the frame's signature, and all
         // three outlive the run. The caller vouches for what the kernel itself does.
-        unsafe { self.cpu.workers.run(call, tiling.groups(), geometry.items(), &self.cost) }?;
+        unsafe { self.cpu.workers.run(call, tiling.groups(), items, &self.cost) }?;
         tiles.merge(&mut args, &self.spare_tiles, &self.cpu.workers);
         let elapsed = start.elapsed();
         frame.finish(description, &self.cpu.printer)?;

@@ -1,7 +1,11 @@
 //! Gives each thread its own copy of the buffers that a kernel only adds to, so that adding needs
 //! no atomic. The copies start as zeros, and are added to the buffer after the launch.
+//!
+//! That holds for floats. Integers are added atomically in any case, and get copies only where
+//! those are cheap and cannot be told apart, to keep the threads off each other's cache lines.
 
 use std::borrow::Cow;
+use std::num::Wrapping;
 use std::ops::{AddAssign, Range};
 use std::sync::{Mutex, PoisonError};
 
@@ -16,6 +20,9 @@ use super::memory::Block;
 
 /// Fewer threads are used if their copies would take more than this.
 const MAX_BYTES: usize = 512 << 20;
+/// The most that all copies of a buffer of integers may take, and that for each work-item.
+const MAX_COUNTER_BYTES: u64 = 64 << 20;
+const COUNTER_BYTES_PER_ITEM: u64 = 2;
 /// A thread mostly adds to a small part of its copy, so the pages that are still zero are skipped.
 const PAGE: usize = 4096;
 /// The bytes of a buffer that one thread adds up at a time.
@@ -45,9 +52,10 @@ impl Tiles {
         tiles: &[Tile],
         args: &mut HostArgs<'_>,
         threads: usize,
+        items: u64,
         spare: &SpareTiles,
     ) -> Result<Self, DeviceError> {
-        if tiles.is_empty() {
+        if tiles.is_empty() || threads == 1 {
             return Ok(Self { copies: Vec::new(), threads });
         }
         let buffers =
@@ -57,14 +65,21 @@ impl Tiles {
             });
         let mut buffers: Vec<_> = buffers.collect();
         buffers.retain(|(_, region, _)| args.regions[*region].bytes_mut().is_some());
+        let budget = items.saturating_mul(COUNTER_BYTES_PER_ITEM).min(MAX_COUNTER_BYTES);
+        buffers.retain(|(tile, region, bytes)| {
+            let start = args.regions[*region].bytes().as_ptr().addr() + bytes.start;
+            matches!(tile.element, ScalarType::F32 | ScalarType::F64)
+                || (bytes.len().max(PAGE) as u64).saturating_mul(threads as u64) <= budget
+                    && (start as u64).is_multiple_of(tile.element.size())
+                    && is_reached_once(args, *region)
+        });
         let total: usize = buffers.iter().map(|(.., bytes)| bytes.len()).sum();
         let threads =
             threads.min(MAX_BYTES.checked_div(total).map_or(usize::MAX, |copies| copies + 1));
         let mut copies = Vec::new();
         for (tile, region, bytes) in buffers.into_iter().filter(|_| threads > 1) {
             // The first thread adds to the buffer itself, unless another argument reaches it too.
-            let shares = |arg: &&HostArg<'_>| matches!(arg, HostArg::Memory { region: other, .. } if *other == region);
-            let first = usize::from(args.args.iter().filter(shares).count() == 1);
+            let first = usize::from(is_reached_once(args, region));
             for thread in first..threads {
                 let mut spare = spare.0.lock().unwrap_or_else(PoisonError::into_inner);
                 let block = match spare.iter().position(|block| block.len() == bytes.len()) {
@@ -108,6 +123,8 @@ impl Tiles {
                     let pages = stripe.chunks_mut(PAGE).zip(tile.chunks_mut(PAGE));
                     for (target, page) in pages.filter(|(_, page)| **page != [0; PAGE]) {
                         match element {
+                            ScalarType::U32 => drain_into::<Wrapping<u32>>(target, page),
+                            ScalarType::U64 => drain_into::<Wrapping<u64>>(target, page),
                             ScalarType::F64 => drain_into::<f64>(target, page),
                             _ => drain_into::<f32>(target, page),
                         }
@@ -123,6 +140,14 @@ impl Tiles {
         let blocks = self.copies.into_iter().map(|copy| copy.block).collect();
         *spare.0.lock().unwrap_or_else(PoisonError::into_inner) = blocks;
     }
+}
+
+fn is_reached_once(args: &HostArgs<'_>, wanted: usize) -> bool {
+    let reaches = |arg: &&HostArg<'_>| match arg {
+        HostArg::Memory { region, .. } | HostArg::Image { region, .. } => *region == wanted,
+        _ => false,
+    };
+    args.args.iter().filter(reaches).count() == 1
 }
 
 /// Adds `tile` to `buffer`, and zeroes it. Where it is zero, the buffer's bits stay as they are,

@@ -2,6 +2,7 @@
 
 mod back_ends;
 mod checked;
+mod counters;
 mod derivatives;
 mod device_features;
 mod hostile_ir;

@@ -34,6 +34,21 @@ fn a_sum_of_many_loads_gets_two_registers() {
 }
 
 #[test]
+fn only_buffers_that_nothing_reads_are_counters() {
+    let source = "kernel void k(global int *counted, global int *tickets, global int *read,
+                                global int *mixed, global int *out) {
+        int i = get_global_id(0);
+        atomic_inc(&counted[i & 7]);
+        atomic_inc(read);
+        atomic_inc(mixed);
+        atom_inc((global long *)mixed + 1);
+        out[i] = atomic_inc(tickets) + read[1];
+    }";
+    let counters = vectorized(source, &wide()).1.counters;
+    assert_eq!(counters.iter().map(|tile| tile.param).collect::<Vec<_>>(), [0]);
+}
+
+#[test]
 fn uniform_work_stays_scalar() {
     let source = "kernel void k(global float *a, global float *table, int n) {
         float sum = 0;
