@@ -7,8 +7,8 @@ use super::tabulate;
 use crate::case::Case;
 
 crate::runner::cases!("basics":
-    arguments, bit_choices, far_ids, in_kernel_form, null_initializers, short_groups, subnormals,
-    tiled_ids,
+    arguments, atomic_extrema, bit_choices, far_ids, in_kernel_form, null_initializers, row_walks,
+    short_groups, subnormals, tiled_ids,
 );
 
 fn arguments(_: &mut Rng) -> Case {
@@ -17,6 +17,16 @@ fn arguments(_: &mut Rng) -> Case {
     let end =
         tabulate(6, |i| 60_004.5 - (1u64 << 40) as f64 + (i + 10 * (2 - i % 3) + 100 * i) as f64);
     case.null().local(3).local(3 * 128).output(&end)
+}
+
+fn atomic_extrema(rng: &mut Rng) -> Case {
+    let xs = tabulate(2048, |i| rng.i32(..) << 5 | i as i32 & 31);
+    let class = |rest: usize| xs.iter().copied().filter(move |x| x & 3 == rest as i32);
+    let most = tabulate(4, |rest| class(rest).max().unwrap());
+    let least = tabulate(4, |rest| class(rest).map(|x| x as u32).min().unwrap());
+    let case = Case::new(xs.len()).input(&xs).changes(&[i32::MIN; 4], &most);
+    let case = case.changes(&[u32::MAX; 4], &least);
+    case.changes(&[0, 0, u32::MAX, u32::MAX], &[u32::MAX, 32, 0xaaaa_aaaa, 0x5555_5555])
 }
 
 fn bit_choices(rng: &mut Rng) -> Case {
@@ -57,6 +67,19 @@ fn in_kernel_form(rng: &mut Rng) -> Case {
 
 fn null_initializers(_: &mut Rng) -> Case {
     Case::new(4).output(&[3, 0, 3, 0])
+}
+
+fn row_walks(rng: &mut Rng) -> Case {
+    const LENGTH: usize = 13;
+    let rows = tabulate(64 * LENGTH, |_| rng.i32(-999..999));
+    let end = tabulate(64, |i| {
+        let row = &rows[i * LENGTH..][..LENGTH];
+        let backwards = || row.iter().rev().zip(1..);
+        let sum = row.iter().zip(0..).map(|(x, j)| x * j).sum();
+        let sum = backwards().fold(sum, |sum: i32, (x, j)| sum ^ (x - j));
+        sum + backwards().map(|(x, j)| x & j).sum::<i32>()
+    });
+    Case::new(64).input(&rows).value(LENGTH as i32).output(&end)
 }
 
 fn short_groups(_: &mut Rng) -> Case {

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use ir_core::internal::{Shape, Uniformity};
-use ir_core::{Block, Inst, InstKind, Op, Value};
+use ir_core::{BinaryOp, Block, Inst, InstKind, Op, Value};
 use rustc_hash::FxHashSet;
 
 use crate::leaves;
@@ -24,6 +24,8 @@ pub(crate) fn operations(inst: Inst<'_>) -> f64 {
 pub(crate) struct Cost<'m> {
     pub(crate) scalar: f64,
     pub(crate) vector: f64,
+    /// The part of `vector` that goes to lanes walking along rows that may share cache sets.
+    pub(crate) row_walks: f64,
     /// The costliest access that no vector instruction speeds up.
     pub(crate) worst: Option<Inst<'m>>,
 }
@@ -40,7 +42,8 @@ impl<'m> Cost<'m> {
 
         let (loops, schedule) = (uniformity.loops(), uniformity.schedule());
         let data = from_memory(uniformity);
-        let (mut cost, mut heaviest) = (Self { scalar: 0.0, vector: 0.0, worst: None }, 0.0);
+        let (mut cost, mut heaviest) =
+            (Self { scalar: 0.0, vector: 0.0, row_walks: 0.0, worst: None }, 0.0);
         for (number, block) in
             uniformity.cfg().blocks().iter().enumerate().filter(|(_, block)| !is_cold(**block))
         {
@@ -71,6 +74,9 @@ impl<'m> Cost<'m> {
                     && uniformity.shape(ptr).stride().is_none_or(|stride| stride.step.abs() > 64)
                 {
                     cost.vector += vector_runs * SCATTERED_ACCESS;
+                    if runs > 1.0 && may_share_cache_sets(uniformity, ptr, 0) {
+                        cost.row_walks += vector_runs * SCATTERED_ACCESS;
+                    }
                     if vector_runs > heaviest {
                         (heaviest, cost.worst) = (vector_runs, Some(inst));
                     }
@@ -78,6 +84,31 @@ impl<'m> Cost<'m> {
             }
         }
         cost
+    }
+}
+
+/// Whether each lane has a row of its own, whose length is unknown or a multiple of half a page.
+fn may_share_cache_sets<'m>(uniformity: &Uniformity<'m>, address: Value<'m>, depth: u32) -> bool {
+    const DEEPEST: u32 = 6;
+    let shapes = |values: [Value<'m>; 2]| values.map(|value| uniformity.shape(value));
+    let Some(inst) = address.as_inst().filter(|_| depth < DEEPEST) else { return false };
+    match (uniformity.shape(address), inst.kind()) {
+        (Shape::Uniform, _) => false,
+        (Shape::Strided(stride), _) => depth == 0 && stride.step != 0 && stride.step % 2048 == 0,
+        (_, InstKind::Binary { op: BinaryOp::Mul, lhs, rhs }) => matches!(
+            shapes([lhs, rhs]),
+            [Shape::Strided(_), Shape::Uniform] | [Shape::Uniform, Shape::Strided(_)]
+        ),
+        (
+            _,
+            InstKind::Gep { .. }
+            | InstKind::Cast { .. }
+            | InstKind::Binary { op: BinaryOp::Add, .. },
+        ) => inst
+            .operands()
+            .into_iter()
+            .any(|part| may_share_cache_sets(uniformity, part, depth + 1)),
+        _ => false,
     }
 }
 

@@ -21,6 +21,9 @@ pub(crate) struct Width {
 /// Rows shorter than this waste more in empty lanes than gathers cost.
 const SHORTEST_ROW: u32 = 8;
 
+/// More lanes than this would push each other's lines out of one set of the nearest cache.
+const CACHE_WAYS: u32 = 8;
+
 pub(crate) fn choose(
     kernel: Function<'_>,
     options: &Options,
@@ -82,6 +85,9 @@ fn best_lanes(kernel: Function<'_>, options: &Options, remarks: &mut Vec<Remark>
              neighbouring work-items use neighbouring elements would fill vectors",
         ));
         return 1;
+    }
+    if 2.0 * cost.row_walks > cost.vector {
+        return CACHE_WAYS.min(2 * native);
     }
     // Two registers for each value give the processor two independent chains of work, which is
     // worth spilling up to half of them.

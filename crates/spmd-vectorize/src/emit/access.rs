@@ -304,6 +304,11 @@ impl<'m> Emitter<'_, 'm> {
             };
             return vec![(0..self.lanes).fold(leaf.vector(self.lanes).poison(), load)];
         }
+        if matches!(scalars[..], [(_, leaf)] if leaf == ty && !rare && stored.is_none())
+            && let Some(loaded) = self.load_along_rows(inst, ptr, access)
+        {
+            return vec![loaded];
+        }
         let has_instruction =
             if stored.is_some() { options.mask_registers } else { options.gathers };
         let in_hardware =

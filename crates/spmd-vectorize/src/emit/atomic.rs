@@ -1,7 +1,7 @@
 //! Atomic updates.
 
 use ir_core::kernel::Combine;
-use ir_core::{Access, AddressSpace, Builder, Inst, InstKind, RmwOp, Value};
+use ir_core::{Access, AddressSpace, Builder, Inst, InstKind, Ordering, RmwOp, Value};
 
 use super::Emitter;
 
@@ -53,14 +53,37 @@ impl<'m> Emitter<'_, 'm> {
                 b.store_with(ptr, b.select(matches, new, old), Access::aligned(access.align));
                 b.compose(inst.ty(), &[old, matches])
             }
-            _ => {
-                let (copy, mut operands) = (b.clone_inst(inst), operands.iter().copied());
-                copy.map_operands(|old| operands.next().unwrap_or(old));
-                // Scopes of `restrict` hold within one work-item, and now several share the code.
-                ["alias.scope", "noalias"].iter().for_each(|kind| copy.remove_metadata(kind));
-                *copy
-            }
+            _ => self
+                .update_if_it_changes(inst, operands)
+                .unwrap_or_else(|| self.plain_copy(inst, operands)),
         }
+    }
+
+    /// Most updates of a maximum or of a flag change nothing. Reading first spares them the lock,
+    /// and lets the threads share the cache line.
+    fn update_if_it_changes(&self, inst: Inst<'m>, operands: &[Value<'m>]) -> Option<Value<'m>> {
+        use RmwOp::{And, Or, SMax, SMin, UMax, UMin};
+        let (InstKind::AtomicRmw { op, access, .. }, &[ptr, value]) = (inst.kind(), operands)
+        else {
+            return None;
+        };
+        // A stronger order needs the write, whatever it writes.
+        let is_relaxed = access.atomic?.ordering == Ordering::Relaxed && !access.volatile;
+        if !is_relaxed || !matches!(op, And | Or | SMax | SMin | UMax | UMin) {
+            return None;
+        }
+        let b = self.b;
+        let seen = b.load_with(value.ty(), ptr, access);
+        let stays = b.freeze(b.eq(apply(b, op, seen, value), seen));
+        Some(b.if_else(stays, || seen, || self.plain_copy(inst, operands)))
+    }
+
+    fn plain_copy(&self, inst: Inst<'m>, operands: &[Value<'m>]) -> Value<'m> {
+        let (copy, mut operands) = (self.b.clone_inst(inst), operands.iter().copied());
+        copy.map_operands(|old| operands.next().unwrap_or(old));
+        // Scopes of `restrict` hold within one work-item, and now several share the code.
+        ["alias.scope", "noalias"].iter().for_each(|kind| copy.remove_metadata(kind));
+        *copy
     }
 }
 

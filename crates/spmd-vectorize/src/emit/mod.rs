@@ -8,6 +8,7 @@ mod call;
 mod control;
 mod mask;
 mod per_lane;
+mod rows;
 mod sub_group;
 mod sums;
 mod wide;

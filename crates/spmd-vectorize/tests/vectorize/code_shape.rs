@@ -49,6 +49,23 @@ fn only_buffers_that_nothing_reads_are_counters() {
 }
 
 #[test]
+fn lanes_that_walk_along_long_rows_are_no_more_than_the_cache_has_ways() {
+    for (length, lanes) in [("1024", 8), ("n", 8), ("1000", 16)] {
+        let source = format!(
+            "kernel void k(global float *out, global float *rows, global float *xs, int n) {{
+            int i = get_global_id(0);
+            float sum = 0;
+            for (int j = 0; j < n; j++) sum += rows[i * {length} + j] * xs[j];
+            out[i] = sum;
+        }}"
+        );
+        let mut options = spmd_vectorize::Options::default();
+        (options.vector_bits, options.mask_registers) = (256, false);
+        assert_eq!(vectorized(&source, &options).1.lanes, lanes, "{length}");
+    }
+}
+
+#[test]
 fn uniform_work_stays_scalar() {
     let source = "kernel void k(global float *a, global float *table, int n) {
         float sum = 0;
