@@ -12,7 +12,7 @@
 //! // SAFETY: the files are what `kernelsmith build --checked` wrote.
 //! let saxpy = unsafe { gpu.load(&binary) }?;
 //!
-//! let (x, y) = (Buffer::from_slice(&gpu, &[1.0f32; 1000])?, Buffer::<f32>::zeroed(&gpu, 1000)?);
+//! let (x, y) = (Buffer::from_slice(&gpu, &[1.0f32; 1000])?, Buffer::<f32>::zeros(&gpu, 1000)?);
 //! saxpy.launch(1000, args![2.0f32, &x, &y])?.wait()?;
 //! assert_eq!(y.to_vec()?, [2.0; 1000]);
 //! # Ok::<(), gpu_launch::abi::DeviceError>(())

@@ -24,12 +24,16 @@ pub enum Error {
         loc: Option<SourceLoc>,
     },
     /// A builder or a handle was misused.
-    #[error("{loc}: {message}")]
+    #[error("{loc}: {message}{}", suffix(.emitting))]
+    #[non_exhaustive]
     Build {
         /// What was wrong.
         message: String,
         /// The Rust call that made the mistake.
         loc: SourceLoc,
+        /// The builder's [debug location](crate::Builder::set_debug_loc), if it refused an
+        /// instruction and that is another line.
+        emitting: Option<Box<SourceLoc>>,
     },
     /// LLVM reported an error of its own.
     #[error("LLVM failed: {0}")]
@@ -88,6 +92,10 @@ impl Error {
 
 fn prefix(loc: &Option<SourceLoc>) -> String {
     loc.as_ref().map(|loc| format!("{loc}: ")).unwrap_or_default()
+}
+
+fn suffix(emitting: &Option<Box<SourceLoc>>) -> String {
+    emitting.as_ref().map(|loc| format!(", while emitting {loc}")).unwrap_or_default()
 }
 
 fn listing(kernels: &[String]) -> String {

@@ -71,8 +71,13 @@ impl Sim {
         Self { printer, ..self }
     }
 
-    /// Decodes a kernel. It is always checked, whatever `options` says.
-    pub fn compile(&self, kernel: &Kernel, options: &CompileOptions) -> Result<SimKernel> {
+    /// Decodes a kernel.
+    pub fn compile(&self, kernel: &Kernel) -> Result<SimKernel> {
+        self.compile_with(kernel, &CompileOptions::default())
+    }
+
+    /// Like [`compile`](Self::compile), with options. The kernel is checked whatever they say.
+    pub fn compile_with(&self, kernel: &Kernel, options: &CompileOptions) -> Result<SimKernel> {
         let mut module = kernel.to_module()?;
         ir_core::internal::lower_accumulate(&mut module, Default::default())?;
         self.build(module.kernel()?, Some(kernel.signature()), kernel.variables(), options)

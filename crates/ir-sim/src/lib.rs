@@ -8,7 +8,7 @@
 //! ```
 //! use ir_core::{Kernel, Module};
 //! use ir_sim::{FindingKind, Report, Sim};
-//! use kernel_abi::{CompileOptions, Executable, args};
+//! use kernel_abi::{Executable, args};
 //!
 //! let text = "define spir_kernel void @count(ptr addrspace(1) %out) {
 //!     %id = call i64 @ks.global_id.x()
@@ -18,7 +18,7 @@
 //! }
 //! declare i64 @ks.global_id.x()";
 //! let kernel = Kernel::new(Module::parse("count.ll", text)?)?;
-//! let count = Sim::new().compile(&kernel, &CompileOptions::default())?;
+//! let count = Sim::new().compile(&kernel)?;
 //!
 //! let mut out = vec![0_u64; 4];
 //! count.launch(4, args![&mut out])?.wait()?;

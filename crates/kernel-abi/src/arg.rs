@@ -13,7 +13,7 @@ use crate::{
 /// use kernel_abi::{Arg, args};
 ///
 /// let (input, mut output) = (vec![1.0f32; 8], vec![0.0f32; 8]);
-/// assert_eq!(args![2.0f32, &input, &mut output, Arg::Local(256)].len(), 4);
+/// assert_eq!(args![2.0f32, &input, &mut output, Arg::local::<f32>(64)].len(), 4);
 /// ```
 #[macro_export]
 macro_rules! args {
@@ -57,7 +57,7 @@ pub enum Arg<'a> {
     },
     /// A null pointer.
     Null,
-    /// This many bytes of local memory for each work-group.
+    /// This many bytes of local memory for each work-group. [`Arg::local`] counts elements.
     Local(u64),
     /// An image, which [`ImageLayout::view`] makes.
     Image {
@@ -88,7 +88,7 @@ impl Signature {
                 crate::image_arg::check(param, ty, layout, texels)
             }
             (kind, _) if arg.suits(kind) => Ok(()),
-            _ => Err(param.mismatch(arg)),
+            (kind, _) => Err(param.mismatch(format_args!("{arg}{}", arg.remedy(kind)))),
         })
     }
 }
@@ -108,6 +108,38 @@ impl Param {
 }
 
 impl Arg<'_> {
+    /// Local memory for `len` elements in each work-group. Three lanes take the room of four.
+    pub fn local<T: Element>(len: usize) -> Self {
+        let stride = T::data_type().size().unwrap_or(size_of::<T>() as u64);
+        Self::Local(stride.saturating_mul(len as u64))
+    }
+
+    /// The end of the message for an argument that does not suit `kind`, where the two types
+    /// alone do not show what to write.
+    fn remedy(&self, kind: &ParamKind) -> &'static str {
+        let elements = match self {
+            Self::Buffer { data_type, .. }
+            | Self::Slice { data_type, .. }
+            | Self::SliceMut { data_type, .. } => data_type.as_ref(),
+            _ => None,
+        };
+        match (self, kind) {
+            (_, ParamKind::Local(_)) => "; pass `Arg::local::<T>(len)`",
+            (Self::Slice { .. }, ParamKind::Buffer { read_only: false, .. }) => {
+                "; lend it with `&mut`, since the kernel may write it"
+            }
+            (_, ParamKind::Buffer { element: DataType::Vector(_, 3), .. })
+                if matches!(elements, Some(DataType::Vector(_, 3))) =>
+            {
+                "; three lanes take the room of four, so pass `[T; 4]` elements"
+            }
+            (_, ParamKind::Image(_)) if elements.is_some() => {
+                "; pass it through `ImageLayout::view`"
+            }
+            _ => "",
+        }
+    }
+
     fn suits(&self, kind: &ParamKind) -> bool {
         match (self, kind) {
             (Self::Value { bytes, data_type }, ParamKind::Value(wanted)) => {

@@ -21,7 +21,8 @@ impl Binary {
         Self { code, description }
     }
 
-    /// Reads the two files that `kernelsmith build -o PATH` writes.
+    /// Reads the two files that `kernelsmith build -o PATH` writes: the [`code`](Self::code), and
+    /// [`LaunchDescription::to_json`] at [`description_path`](Self::description_path).
     pub fn read(path: impl AsRef<Path>) -> Result<Self, DeviceError> {
         let read = |path: &Path| {
             fs::read(path).map_err(|source| DeviceError::Read { path: path.into(), source })

@@ -17,7 +17,7 @@ use crate::{DataType, Device, DeviceError, ScalarType};
 ///
 /// # let memory = kernel_abi::internal::HostMemory::zeroed(16)?;
 /// # let numbers: Buffer<u32> = kernel_abi::RawBuffer::new(memory).typed();
-/// // `numbers` is what `Buffer::<u32>::zeroed(&device, 4)?` gave.
+/// // `numbers` is what `Buffer::<u32>::zeros(&device, 4)?` gave.
 /// numbers.slice(1..3)?.write(&[7, 8])?;
 /// assert_eq!(numbers.to_vec()?, [0, 7, 8, 0]);
 /// # Ok::<(), kernel_abi::DeviceError>(())
@@ -30,13 +30,13 @@ pub struct Buffer<T> {
 
 impl<T: Element> Buffer<T> {
     /// A buffer of `len` zeros.
-    pub fn zeroed(device: &(impl Device + ?Sized), len: usize) -> Result<Self, DeviceError> {
+    pub fn zeros(device: &(impl Device + ?Sized), len: usize) -> Result<Self, DeviceError> {
         Ok(device.allocate((len as u64).saturating_mul(Self::STRIDE))?.typed())
     }
 
     /// A buffer that holds a copy of `data`.
     pub fn from_slice(device: &(impl Device + ?Sized), data: &[T]) -> Result<Self, DeviceError> {
-        let buffer = Self::zeroed(device, data.len())?;
+        let buffer = Self::zeros(device, data.len())?;
         buffer.write(data)?;
         Ok(buffer)
     }

@@ -16,7 +16,7 @@ pub trait Device: Sealed + Any + Send + Sync + fmt::Debug {
     /// Its name, limits and features.
     fn info(&self) -> &DeviceInfo;
 
-    /// A buffer of this many zero bytes. [`Buffer::zeroed`](crate::Buffer::zeroed) gives it a type.
+    /// A buffer of this many zero bytes. [`Buffer::zeros`](crate::Buffer::zeros) gives it a type.
     fn allocate(&self, bytes: u64) -> Result<RawBuffer, DeviceError>;
 }
 

@@ -84,6 +84,7 @@ pub(crate) fn check(
         Arg::Buffer { buffer, data_type } => (buffer.size(), data_type),
         Arg::SliceMut { bytes, data_type } => (bytes.len() as u64, data_type),
         Arg::Slice { bytes, data_type } if !writes => (bytes.len() as u64, data_type),
+        Arg::Slice { .. } => return refuse(format!(" in {texels}; lend it with `&mut`")),
         other => return refuse(format!(" in {other}")),
     };
     let channel = layout.format().channel;
@@ -132,7 +133,7 @@ mod tests {
         let (mut short, mut floats, mut bytes) = ([0u8; 7], [0f32; 2], [[0u8; 8]; 2]);
         let [first, second] = &mut bytes;
         refused(layout.view(&mut short), "which takes 8 bytes, in 7 bytes");
-        refused(layout.view(&[0u8; 8]), "in a read-only slice of `uchar`");
+        refused(layout.view(&[0u8; 8]), "in a read-only slice of `uchar`; lend it with `&mut`");
         refused(layout.view(Arg::Null), "in a null pointer");
         refused(layout.view(&mut floats), "in a slice of `float`");
         refused(rows.view(first), "which suits `write_only image1d_array_t`");

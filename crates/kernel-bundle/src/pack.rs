@@ -60,7 +60,7 @@ pub fn benchmark(bundle: &Path, workload: &Workload) -> Result<()> {
     });
     let job = Job::new(crate::range_of(workload), kernel.signature(), args.collect())?;
     let cpu = kernelsmith::cpu::Cpu::new(kernelsmith::cpu::Isa::Host)?;
-    let ends = run_checked(&job, &cpu, &cpu.compile(&kernel, &CompileOptions::default())?)?;
+    let ends = run_checked(&job, &cpu, &cpu.compile(&kernel)?)?;
     let digest = workload.digest(ends.last().context("the last argument is the output")?);
     write(&folder.join(format!("{name}.digest")), digest.to_string().as_bytes())
 }
@@ -74,7 +74,7 @@ fn compile(
 ) -> Result<Packed> {
     let (binary, sim) = (target.compile(kernel, &options)?, Sim::new());
     options.sub_group_size = Some(binary.description.sub_group_size);
-    let answers = run_checked(job, &sim, &sim.compile(kernel, &options)?)?;
+    let answers = run_checked(job, &sim, &sim.compile_with(kernel, &options)?)?;
     Ok(Packed { binary, job: job.clone(), answers })
 }
 

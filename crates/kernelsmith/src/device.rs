@@ -107,7 +107,7 @@ impl Device {
 
     /// A buffer on the device of `len` zeros.
     pub fn zeros<T: Element>(&self, len: usize) -> Result<Buffer<T>> {
-        Ok(Buffer::zeroed(self, len)?)
+        Ok(Buffer::zeros(self, len)?)
     }
 
     /// The back end's own device, if it is a `D`.
@@ -155,7 +155,7 @@ macro_rules! compiling {
         #[cfg(feature = $feature)]
         impl Compiling for $device {
             fn compile(&self, kernel: &Kernel, options: &CompileOptions) -> Result<CompiledKernel> {
-                Ok(<$device>::compile(self, kernel, options)?.into())
+                Ok(<$device>::compile_with(self, kernel, options)?.into())
             }
 
             fn with_printer(&self, printer: Printer) -> Device {

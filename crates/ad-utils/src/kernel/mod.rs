@@ -2,7 +2,8 @@
 //! differentiated in turn.
 //!
 //! The derivative of `K` is named `d_K`. It has `K`'s parameters, and after each active one its
-//! shadow `d_NAME`, and it is launched over the same range.
+//! shadow `d_NAME`, and it is launched over the same range. The *active* parameters are the inputs
+//! to differentiate by and the outputs to differentiate.
 //!
 //! ```
 //! use ir_core::{Axis, KernelBuilder};
@@ -70,7 +71,8 @@ pub struct Options {
 pub fn forward(kernel: &Kernel, active: &[&str]) -> Result<Kernel> {
     let module = prepare::prepare(kernel, Direction::Forward)?;
     let shadows = Shadows::add_params(&module, active, Direction::Forward)?;
-    linearize::linearize(&shadows)?;
+    let linear = linearize::linearize(&shadows)?;
+    shadows.require_output(&memory::written_buffers(shadows.kernel, &linear))?;
     finish(module)
 }
 
@@ -87,6 +89,7 @@ pub fn reverse_with(kernel: &Kernel, active: &[&str], options: &Options) -> Resu
     let module = prepare::prepare(kernel, Direction::Reverse)?;
     let shadows = Shadows::add_params(&module, active, Direction::Reverse)?;
     let linear = linearize::linearize(&shadows)?;
+    shadows.require_output(&memory::written_buffers(shadows.kernel, &linear))?;
     let plan = plan::Plan::new(shadows.kernel, linear, options);
     backward::transpose(&plan, &memory::written_buffers(shadows.kernel, &plan.linear));
     finish(module)
@@ -119,6 +122,7 @@ pub fn split_with(kernel: &Kernel, active: &[&str], options: &Options) -> Result
     let shadows = Shadows::add_params(&module, active, Direction::Split)?;
     let linear = linearize::linearize(&shadows)?;
     let written = memory::written_buffers(shadows.kernel, &linear);
+    shadows.require_output(&written)?;
     split::play_back(shadows.kernel, &linear)?;
     backward::transpose(&plan::Plan::new(shadows.kernel, linear, options), &written);
     Ok(Split { forward, reverse: finish(module)?, tape_words, words_at_launch })

@@ -59,6 +59,19 @@ impl<'m> Shadows<'m> {
             shadowed.into_iter().map(|at| (kernel.param(at), kernel.param(at + 1))).collect();
         Ok(Self { kernel, direction, of_param })
     }
+
+    /// Refuses a request that makes none of the `written` buffers active, since its derivative
+    /// would be zero whatever the kernel computes.
+    pub(super) fn require_output(&self, written: &[Value<'m>]) -> Result<()> {
+        if written.is_empty() || written.iter().any(|param| self.of_param.contains_key(param)) {
+            return Ok(());
+        }
+        let names: Vec<_> = written.iter().map(|param| format!("`{}`", param.name())).collect();
+        Err(Error::BadRequest(format!(
+            "the kernel changes no active buffer; make its output active: it writes {}",
+            names.join(", ")
+        )))
+    }
 }
 
 /// Makes the module's kernel the first of split mode, whose last parameter is the tape.

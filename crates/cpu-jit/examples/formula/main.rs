@@ -11,7 +11,7 @@ mod compile;
 mod parse;
 
 use cpu_jit::{Cpu, CpuKernel, Isa};
-use ir_core::abi::{CompileOptions, Executable, args};
+use ir_core::abi::{Executable, args};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -45,7 +45,7 @@ fn collatz(starts: &[f64], limit: f64) -> Result<Vec<f64>> {
 
 fn build(file: &str, source: &str) -> Result<CpuKernel> {
     let kernel = compile::compile(file, &parse::parse(file, source)?)?;
-    Ok(Cpu::new(Isa::Host)?.compile(&kernel, &CompileOptions::default())?)
+    Ok(Cpu::new(Isa::Host)?.compile(&kernel)?)
 }
 
 #[cfg(test)]

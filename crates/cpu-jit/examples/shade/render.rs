@@ -25,7 +25,7 @@ impl Renderer {
     pub(crate) fn new(options: EngineOptions) -> Result<Self> {
         let ramp = ramp as extern "C" fn(_, _, _) -> _;
         // SAFETY: `ramp` takes any arguments.
-        let engine = unsafe { Engine::with_options(options).with_function("ramp", ramp) };
+        let engine = unsafe { Engine::new().with_options(options).with_function("ramp", ramp) };
         Ok(Self { engine, library: Library::parse("noise.bc", noise_bitcode()?)? })
     }
 

@@ -12,7 +12,7 @@ use crate::{Isa, Profiler};
 /// let mut options = cpu_jit::EngineOptions::default();
 /// options.isa = cpu_jit::Isa::Avx2;
 /// options.opt_level = ir_core::OptLevel::O1;
-/// assert_eq!(cpu_jit::Engine::with_options(options).width().lanes, 8);
+/// assert_eq!(cpu_jit::Engine::new().with_options(options).width().lanes, 8);
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]

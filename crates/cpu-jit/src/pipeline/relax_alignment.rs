@@ -4,7 +4,7 @@
 //! slice or a buffer's sub-range is only aligned for its scalars. Since unaligned instructions cost
 //! nothing on aligned data, every access that can reach a buffer claims no more than that.
 
-use ir_core::{AddressSpace, Attributes, Error, Function, InstKind, Module, Result, Value};
+use ir_core::{AddressSpace, Attributes, InstKind, Module, Value};
 
 pub(super) fn relax_alignment(module: &Module) {
     for function in module.functions() {
@@ -25,26 +25,6 @@ pub(super) fn relax_alignment(module: &Module) {
             }
         }
     }
-}
-
-/// An atomic access keeps its alignment. With too little, LLVM would call a library that locks.
-pub(super) fn refuse_misaligned_atomics(module: &Module) -> Result<()> {
-    for inst in module.functions().into_iter().flat_map(Function::insts) {
-        let (ty, access) = match inst.kind() {
-            InstKind::Load { ty, access, .. } => (ty, access),
-            InstKind::Store { value, access, .. }
-            | InstKind::AtomicRmw { value, access, .. }
-            | InstKind::CmpXchg { new: value, access, .. } => (value.ty(), access),
-            _ => continue,
-        };
-        let (bytes, align) = (ty.store_size(), access.align);
-        if access.atomic.is_some() && u64::from(align) < bytes {
-            let construct =
-                format!("an atomic access to {bytes} bytes that are aligned to {align}");
-            return Err(Error::unsupported(construct, inst.source_loc()));
-        }
-    }
-    Ok(())
 }
 
 fn forget_alignments(attributes: Attributes<'_>, values: &[Value<'_>]) {

@@ -157,7 +157,7 @@ fn compile(
 ) -> cpu_jit::JitFunction<fn(*mut i32, i32, i32)> {
     let mut options = EngineOptions::default();
     options.opt_level = level;
-    let engine = Engine::with_options(options);
+    let engine = Engine::new().with_options(options);
     let module = engine.new_module("random").unwrap();
     let ty = module.void().function(&[module.ptr(), module.i32(), module.i32()]);
     let mut e = Emitter::new(module.add_function("f", ty), Width::new(lanes));

@@ -11,7 +11,7 @@ use crate::child;
 /// `shade`, at line 3 of main.sl, calls `blend`, which at line 12 of lib.sl calls `poke`. At line 21,
 /// that does what `body` emits with `shade`'s parameter.
 fn compile(options: EngineOptions, body: impl FnOnce(&Emitter<'_>)) -> JitFunction<fn(*mut i32)> {
-    let engine = Engine::with_options(options);
+    let engine = Engine::new().with_options(options);
     let module = engine.new_module("main.sl").unwrap();
     let function = module.add_function("shade", module.void().function(&[module.ptr()]));
     let mut e = Emitter::new(function, Width::SCALAR);

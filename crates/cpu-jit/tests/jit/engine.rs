@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use cpu_jit::{Code, Engine, EngineOptions, Error, Isa, Result};
-use ir_core::{Module, OptLevel};
+use ir_core::{Builder, Module, OptLevel};
 
 use crate::child;
 
@@ -16,7 +16,7 @@ fn compile(engine: &Engine, ir: &str) -> Result<Code> {
 fn engine_with(change: impl FnOnce(&mut EngineOptions)) -> Engine {
     let mut options = EngineOptions::default();
     change(&mut options);
-    Engine::with_options(options)
+    Engine::new().with_options(options)
 }
 
 #[test]
@@ -307,9 +307,74 @@ fn a_misaligned_atomic_is_refused_as_such() {
         ret void }";
     let (cpu, kernel) =
         (cpu_jit::Cpu::new(Isa::Host).unwrap(), ir_core::Kernel::parse("k.ll", ir).unwrap());
-    let error = cpu.compile(&kernel, &ir_core::abi::CompileOptions::unchecked()).unwrap_err();
+    let error = cpu.compile_with(&kernel, &ir_core::abi::CompileOptions::unchecked()).unwrap_err();
     assert_eq!(
         error.to_string(),
         "an atomic access to 4 bytes that are aligned to 2 is not supported"
     );
+}
+
+#[test]
+fn an_atomic_that_is_too_wide_for_the_isa_is_refused_as_such() {
+    let ir = "define spir_kernel void @k(ptr addrspace(1) %p) {
+        atomicrmw add ptr addrspace(1) %p, i128 1 monotonic, align 16
+        ret void }";
+    let kernel = ir_core::Kernel::parse("k.ll", ir).unwrap();
+    for isa in [Isa::None, Isa::X64, Isa::Sse42] {
+        let (cpu, options) = (cpu_jit::Cpu::new(isa), ir_core::abi::CompileOptions::unchecked());
+        let function = ir.replace("spir_kernel", "").replace("addrspace(1)", "");
+        let refusal = (isa != Isa::Sse42)
+            .then(|| format!("an atomic access to 16 bytes, on the ISA `{isa}`, is not supported"));
+        for error in [
+            cpu.unwrap().compile_with(&kernel, &options).err(),
+            compile(&engine_with(|options| options.isa = isa), &function).err(),
+        ] {
+            assert_eq!(error.map(|error| error.to_string()), refusal);
+        }
+    }
+}
+
+#[test]
+fn the_builders_float_arithmetic_needs_no_library_on_any_isa() {
+    for isa in [Isa::X64, Isa::Host] {
+        let engine = engine_with(|options| options.isa = isa);
+        let module = engine.new_module("m").unwrap();
+        let double = module.f64();
+        let f = module.add_function("f", module.void().function(&[double, module.ptr()]));
+        let (b, x) = (Builder::at_end(f.append_block("entry")), f.param(0));
+        let results = [b.sqrt(b.abs(x)), b.floor(x), b.ceil(x), b.rem(x, 0.7), b.fma(x, 0.1, -1.0)];
+        for (index, result) in results.into_iter().enumerate() {
+            b.store(b.element_ptr(double, f.param(1), index), result);
+        }
+        b.ret_void();
+        let f = engine.compile(module).unwrap().function::<fn(f64, *mut f64)>("f").unwrap();
+        for x in [-2.5f64, 0.3, 10.0, 1e17] {
+            let mut got = [0.0; 5];
+            // SAFETY: the function writes five numbers.
+            unsafe { f.call(x, got.as_mut_ptr()) };
+            assert_eq!(got, [x.abs().sqrt(), x.floor(), x.ceil(), x % 0.7, x.mul_add(0.1, -1.0)]);
+        }
+    }
+}
+
+#[test]
+fn what_only_kernels_can_do_is_refused_with_its_line() {
+    type Emit = for<'m> fn(&Builder<'m>, ir_core::Value<'m>);
+    let uses: [(Emit, &str); 2] = [
+        (|b, bit| b.assert(bit, "no"), "an assertion"),
+        (|b, bit| _ = b.op(ir_core::Op::Ballot, &[bit]), "`ks.sub_group.ballot`"),
+    ];
+    for (emit, what) in uses {
+        let engine = engine_with(|options| options.opt_level = OptLevel::O0);
+        let module = engine.new_module("m").unwrap();
+        let f = module.add_function("f", module.void().function(&[module.i1()]));
+        let scope = module.add_debug_unit("a.sl").function("f", "a.sl", 1);
+        f.set_debug_scope(Some(scope));
+        let b = Builder::at_end(f.append_block("entry"));
+        b.set_debug_loc(Some(scope.at(3, 5)));
+        emit(&b, f.param(0));
+        b.ret_void();
+        let error = engine.compile(module).unwrap_err().to_string();
+        assert_eq!(error, format!("a.sl:3:5: {what} outside a kernel is not supported"));
+    }
 }

@@ -203,7 +203,7 @@ fn a_native_mask_has_the_isas_form_and_converts_back() {
         let mut options = cpu_jit::EngineOptions::default();
         options.isa = isa;
         let mut result = [0; 5];
-        run_in(&Engine::new(), Engine::with_options(options).width(), &mut result, |e| {
+        run_in(&Engine::new(), Engine::new().with_options(options).width(), &mut result, |e| {
             let mask = e.eq(e.lane_indices(), 2);
             e.store_with(e.param(0), e.to_native_mask(mask), ir_core::Access::aligned(4));
             let stored = e.load_with(e.native_mask_type(), e.param(0), ir_core::Access::aligned(4));

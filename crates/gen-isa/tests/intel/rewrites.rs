@@ -1,7 +1,7 @@
 //! Each rewrite keeps a kernel's results on `sim`, where GenISA's intrinsics are given bodies.
 
 use gen_isa::{Intrinsic, rewrite};
-use ir_core::abi::{CompileOptions, Executable, args};
+use ir_core::abi::{Executable, args};
 use ir_core::internal::scalarize;
 use ir_core::transform::{clone_access, schedule_up};
 use ir_core::{Atomic, Builder, CastOp, InstKind, Kernel, Linkage, Module, Ordering, RmwOp, Scope};
@@ -64,8 +64,7 @@ fn define_intrinsics(module: &Module) {
 fn results(module: &Module) -> Vec<u32> {
     let module = module.try_clone().unwrap();
     define_intrinsics(&module);
-    let compiled =
-        Sim::new().compile(&Kernel::new(module).unwrap(), &CompileOptions::default()).unwrap();
+    let compiled = Sim::new().compile(&Kernel::new(module).unwrap()).unwrap();
     let mut words: Vec<_> = (1..=128u32).map(|i| i.wrapping_mul(0x9e37_79b9)).collect();
     compiled.launch(8, args![&mut words]).unwrap().wait().unwrap();
     words

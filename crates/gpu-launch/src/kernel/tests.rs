@@ -76,7 +76,7 @@ fn load(target: &str, checked: bool) -> Result<GpuKernel, DeviceError> {
 fn slices_come_back_and_a_fault_belongs_to_its_own_launch() {
     let kernel = load("rust", true).unwrap();
     let run = |items: usize, args: &mut [Arg<'_>]| kernel.launch(items, args)?.wait();
-    let (mut lent, buffer) = ([0u8; 3], Buffer::<u8>::zeroed(&kernel.gpu, 4).unwrap());
+    let (mut lent, buffer) = ([0u8; 3], Buffer::<u8>::zeros(&kernel.gpu, 4).unwrap());
     run(2, args![&mut lent]).unwrap();
     assert_eq!(lent, [1, 1, 0]);
     assert!(matches!(run(1, args![&lent]), Err(DeviceError::Fault(_))));

@@ -101,7 +101,7 @@ fn devices_tell_their_limits_and_the_architecture_to_compile_for() {
 fn buffers_stay_on_the_device_and_events_tell_the_time() {
     with_driver(&[], || {
         let gpu = Gpu::open("cuda").unwrap();
-        let (kernel, out) = (load(&gpu), Buffer::<u32>::zeroed(&gpu, 4).unwrap());
+        let (kernel, out) = (load(&gpu), Buffer::<u32>::zeros(&gpu, 4).unwrap());
         let first = add(&kernel, 4, &out).unwrap();
         let second = add(&kernel, 2, &out.slice(1..3).unwrap()).unwrap();
         assert_eq!(out.to_vec().unwrap(), [SUM, 2 * SUM, 2 * SUM, SUM]);
@@ -121,7 +121,7 @@ fn buffers_stay_on_the_device_and_events_tell_the_time() {
 fn a_range_beyond_the_grid_takes_several_dispatches() {
     with_driver(&[], || {
         let gpu = Gpu::open("cuda").unwrap();
-        let (rows, out) = (2 * 65536 + 1, Buffer::zeroed(&gpu, 2 * 65536 + 1).unwrap());
+        let (rows, out) = (2 * 65536 + 1, Buffer::zeros(&gpu, 2 * 65536 + 1).unwrap());
         let event = add(&load(&gpu), NdRange::from([1, rows]).with_local([1, 2]), &out).unwrap();
         assert_eq!(event.wait().unwrap().as_millis(), 3 * 2);
         assert_eq!(out.to_vec().unwrap(), vec![SUM; rows]);
@@ -132,7 +132,7 @@ fn a_range_beyond_the_grid_takes_several_dispatches() {
 fn a_launch_is_held_to_the_kernels_own_limits() {
     with_driver(&[], || {
         let gpu = Gpu::open("cuda").unwrap();
-        let (kernel, out) = (load(&gpu), Buffer::zeroed(&gpu, 1024).unwrap());
+        let (kernel, out) = (load(&gpu), Buffer::zeros(&gpu, 1024).unwrap());
         let error = add(&kernel, NdRange::from(1024).with_local([1024]), &out).unwrap_err();
         assert!(error.to_string().contains("limit of 512"), "{error}");
 
@@ -151,8 +151,8 @@ fn misaligned_and_foreign_buffers_never_reach_the_driver() {
     with_driver(&[], || {
         let [gpu, again, other] = ["cuda", "cuda:0", "cuda:1"].map(|it| Gpu::open(it).unwrap());
         let kernel = load(&gpu);
-        add(&kernel, 1, &Buffer::zeroed(&again, 1).unwrap()).unwrap().wait().unwrap();
-        let error = add(&kernel, 1, &Buffer::zeroed(&other, 1).unwrap()).unwrap_err();
+        add(&kernel, 1, &Buffer::zeros(&again, 1).unwrap()).unwrap().wait().unwrap();
+        let error = add(&kernel, 1, &Buffer::zeros(&other, 1).unwrap()).unwrap_err();
         assert!(error.to_string().contains("another device"), "{error}");
         let odd = gpu.allocate(8).unwrap().slice(2, 4).unwrap().typed();
         assert!(add(&kernel, 1, &odd).unwrap_err().to_string().contains("multiple of 4"));
@@ -163,12 +163,12 @@ fn misaligned_and_foreign_buffers_never_reach_the_driver() {
 fn handles_may_be_dropped_while_the_kernel_runs_and_on_any_thread() {
     with_driver(&[], || {
         let gpu = Gpu::open("cuda").unwrap();
-        let kept = Buffer::zeroed(&gpu, 2).unwrap();
+        let kept = Buffer::zeros(&gpu, 2).unwrap();
         std::thread::scope(|scope| {
             for _ in 0..4 {
                 scope.spawn(|| {
                     drop(add(&load(&gpu), 2, &kept).unwrap());
-                    let event = add(&load(&gpu), 2, &Buffer::zeroed(&gpu, 2).unwrap()).unwrap();
+                    let event = add(&load(&gpu), 2, &Buffer::zeros(&gpu, 2).unwrap()).unwrap();
                     std::thread::spawn(|| drop(event)).join().unwrap();
                 });
             }
@@ -218,7 +218,7 @@ fn the_compilers_log_reaches_the_user() {
 fn a_wild_access_is_an_error_that_points_to_sim() {
     with_driver(&[], || {
         let gpu = Gpu::open("cuda").unwrap();
-        let (kernel, out) = (load(&gpu), Buffer::zeroed(&gpu, 1).unwrap());
+        let (kernel, out) = (load(&gpu), Buffer::zeros(&gpu, 1).unwrap());
         let error = add(&kernel, 64, &out).and_then(Event::wait).unwrap_err().to_string();
         assert!(error.contains("ILLEGAL_ADDRESS") && error.contains("--device sim"), "{error}");
         assert!(out.to_vec().is_err() && add(&kernel, 1, &out).is_err());

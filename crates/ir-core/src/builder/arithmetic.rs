@@ -214,6 +214,33 @@ impl<'m> Builder<'m> {
         self.elementwise("llvm.abs", &[value, self.module.const_bool(false)])
     }
 
+    /// The square root of a float. `sin`, `exp` and the like are [`Op::Math`](crate::Op::Math).
+    #[track_caller]
+    pub fn sqrt(&self, value: Value<'m>) -> Value<'m> {
+        self.of_float("llvm.sqrt", value)
+    }
+
+    /// A float rounded down.
+    #[track_caller]
+    pub fn floor(&self, value: Value<'m>) -> Value<'m> {
+        self.of_float("llvm.floor", value)
+    }
+
+    /// A float rounded up.
+    #[track_caller]
+    pub fn ceil(&self, value: Value<'m>) -> Value<'m> {
+        self.of_float("llvm.ceil", value)
+    }
+
+    #[track_caller]
+    fn of_float(&self, intrinsic: &str, value: Value<'m>) -> Value<'m> {
+        if value.ty().is_float() {
+            return self.elementwise(intrinsic, &[value]);
+        }
+        self.refuse(format!("`{intrinsic}` needs a float, not {}", value.ty()));
+        value.ty().poison()
+    }
+
     /// `a * b + c`, fused where the target finds that faster.
     #[doc(alias = "fmuladd")]
     #[track_caller]

@@ -38,14 +38,14 @@ impl<'m> Builder<'m> {
         self.intrinsic(name, &[ty], ty, args)
     }
 
-    /// Performs one of the kernel form's operations.
+    /// Performs one of the kernel form's operations. Only [`Op::Math`] works outside a kernel.
     #[track_caller]
     pub fn op(&self, op: Op, args: &[Value<'m>]) -> Value<'m> {
         let params: Vec<_> = args.iter().map(|arg| arg.ty()).collect();
         match op.declare(self.module, &params) {
             Ok(function) => self.call(function, args),
             Err(message) => {
-                self.module.report_mistake(message);
+                self.refuse(message);
                 params.first().copied().unwrap_or(self.module.i64()).poison()
             }
         }

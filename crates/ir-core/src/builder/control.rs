@@ -1,5 +1,7 @@
 //! Blocks, branches and structured control flow.
 
+use std::cell::Cell;
+
 use super::{Arm, Builder, Operand};
 use crate::llvm::emit::Position;
 use crate::{Block, Inst, InstKind, Metadata, Type, Value};
@@ -40,8 +42,11 @@ impl<'m> Builder<'m> {
     /// Ends the block by going to the block that `cases` lists for `value`, or to `default`.
     #[track_caller]
     pub fn switch(&self, value: Value<'m>, default: Block<'m>, cases: &[(i64, Block<'m>)]) {
-        let cases = cases.iter().map(|&(case, to)| (value.ty().const_int(case), to)).collect();
-        self.emit(&InstKind::Switch { value, default, cases });
+        let mut constants = Vec::new();
+        for &(case, to) in cases {
+            constants.push((value.ty().const_int(case), to));
+        }
+        self.emit(&InstKind::Switch { value, default, cases: constants });
     }
 
     /// Ends the block by returning `value`.
@@ -110,6 +115,9 @@ impl<'m> Builder<'m> {
     /// Runs what `then` or `otherwise` emits, and gives the result of the one that ran: nothing, a
     /// value, or [several](Arm). Both give values of the same types.
     ///
+    /// An arm may end its block, as by returning. If both do, the builder goes on in a block that
+    /// nothing reaches, which must still be ended, as by [`unreachable`](Self::unreachable).
+    ///
     /// ```
     /// # let module = ir_core::Module::new("demo");
     /// # let f = module.add_function("f", module.i32().function(&[module.i32()]));
@@ -126,7 +134,7 @@ impl<'m> Builder<'m> {
         then: impl FnOnce() -> R,
         otherwise: impl FnOnce() -> R,
     ) -> R {
-        self.choose(|yes, no| self.branch(cond, yes, no), then, otherwise)
+        self.choose(cond, false, then, otherwise)
     }
 
     /// Like [`if_else`](Self::if_else), telling LLVM that `cond` nearly always holds.
@@ -137,24 +145,41 @@ impl<'m> Builder<'m> {
         then: impl FnOnce() -> R,
         otherwise: impl FnOnce() -> R,
     ) -> R {
-        self.choose(|yes, no| self.branch_likely(cond, yes, no), then, otherwise)
+        self.choose(cond, true, then, otherwise)
     }
 
     #[track_caller]
     fn choose<R: Arm<'m>>(
         &self,
-        branch: impl FnOnce(Block<'m>, Block<'m>),
+        cond: Value<'m>,
+        likely: bool,
         then: impl FnOnce() -> R,
         otherwise: impl FnOnce() -> R,
     ) -> R {
         let (join, no, yes) =
             (self.split_block("join"), self.new_block("else"), self.new_block("then"));
-        branch(yes, no);
+        if likely {
+            self.branch_likely(cond, yes, no)
+        } else {
+            self.branch(cond, yes, no)
+        }
         let arms = [self.arm(yes, join, then), self.arm(no, join, otherwise)];
         self.resume(join);
         match arms {
             [(left, Some(from_left)), (right, Some(from_right))] => {
-                left.merge(right, &|l, r| *self.phi(l.ty(), &[(l, from_left), (r, from_right)]))
+                // A closure would lose the caller's line, so a mismatch is reported outside it.
+                let mismatch = Cell::new(None);
+                let merged = left.merge(right, &|l, r| {
+                    if l.ty() == r.ty() {
+                        return *self.phi(l.ty(), &[(l, from_left), (r, from_right)]);
+                    }
+                    mismatch.set(Some((l.ty(), r.ty())));
+                    l.ty().poison()
+                });
+                if let Some((l, r)) = mismatch.get() {
+                    self.refuse(format!("one arm gives {l}, and the other {r}"));
+                }
+                merged
             }
             [(values, Some(_)), _] | [_, (values, _)] => values,
         }
@@ -162,6 +187,7 @@ impl<'m> Builder<'m> {
 
     /// Emits `body` from `start` on. Unless it ends the block itself, goes on to `join` and says
     /// from where.
+    #[track_caller]
     fn arm<T>(
         &self,
         start: Block<'m>,
@@ -220,7 +246,9 @@ impl<'m> Builder<'m> {
         let (again, next) = body(&phis.iter().map(|&phi| *phi).collect::<Vec<_>>());
         self.module
             .require(next.len() == phis.len(), "a loop's body gives the wrong number of values");
-        phis.iter().zip(&next).for_each(|(phi, &value)| phi.add_incoming(value, self.block()));
+        for (phi, &value) in phis.iter().zip(&next) {
+            phi.add_incoming(value, self.block());
+        }
         self.branch(again, header, exit);
         self.resume(exit);
         next
@@ -235,6 +263,9 @@ impl<'m> Builder<'m> {
         body: impl FnOnce(Value<'m>),
     ) {
         let (start, end) = self.pair(start.into(), end.into());
+        if !start.ty().is_int() {
+            return self.refuse(format!("a range needs integers, not {}", start.ty()));
+        }
         self.when(self.ult(start, end), || {
             self.do_while(&[start], |index| {
                 body(index[0]);

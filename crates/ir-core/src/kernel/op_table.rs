@@ -34,6 +34,28 @@ enum Slot {
     Rest,
 }
 
+impl Slot {
+    fn describe(self) -> String {
+        match self {
+            Self::Void => "void".into(),
+            Self::Int(bits) => format!("i{bits}"),
+            Self::Ints(lanes) => format!("<{lanes} x i32>"),
+            Self::Pointer(space) => format!("a {space} pointer"),
+            Self::Texel(texel) => format!("a texel of {}", texel.name()),
+            Self::Sampler => "a sampler".into(),
+            Self::Number => "a number".into(),
+            Self::Float => "a float".into(),
+            Self::Addend => "a scalar float".into(),
+            Self::AnyPointer => "a pointer".into(),
+            Self::Image => "an image".into(),
+            Self::Coordinates => "its coordinates".into(),
+            Self::Same => "another of that type".into(),
+            Self::IntLanes => "an i32 for each of its lanes".into(),
+            Self::Rest => "...".into(),
+        }
+    }
+}
+
 struct Row {
     name: String,
     result: Slot,
@@ -231,7 +253,15 @@ impl Op {
         let fit = counted && params.iter().zip(args).all(|(slot, &arg)| slot.accepts(arg, args));
         match result.exact(module, args).filter(|_| fit) {
             Some(result) => Ok(result.function(args)),
-            None => Err(format!("`ks.{name}` takes {params:?}, not {args:?}")),
+            None => {
+                let wanted: Vec<_> = params.iter().map(|slot| slot.describe()).collect();
+                let given: Vec<_> = args.iter().map(Type::to_string).collect();
+                Err(format!(
+                    "`ks.{name}` takes ({}), not ({})",
+                    wanted.join(", "),
+                    given.join(", ")
+                ))
+            }
         }
     }
 

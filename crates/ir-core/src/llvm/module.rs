@@ -108,7 +108,17 @@ impl Module {
     #[track_caller]
     pub fn report_mistake(&self, message: impl Into<String>) {
         let loc = Location::caller().into();
-        self.mistake.borrow_mut().get_or_insert(Error::Build { message: message.into(), loc });
+        let mistake = Error::Build { message: message.into(), loc, emitting: None };
+        self.mistake.borrow_mut().get_or_insert(mistake);
+    }
+
+    /// Notes which line of the user's language the mistake was made for.
+    pub(crate) fn locate_mistake(&self, line: kernel_abi::SourceLoc) {
+        if let Some(Error::Build { loc, emitting, .. }) = &mut *self.mistake.borrow_mut()
+            && (&loc.file, loc.line) != (&line.file, line.line)
+        {
+            *emitting = Some(Box::new(line));
+        }
     }
 
     /// Reports `message` as a mistake unless `condition` holds, and returns `condition`.

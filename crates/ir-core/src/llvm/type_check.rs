@@ -14,7 +14,8 @@ pub(super) fn check<'m>(kind: &InstKind<'m>, block: Block<'m>) -> Result<(), Str
         ensure(!operand.ty().is_void(), "an operand has no value")?;
     }
     rules(kind, block, module).map_err(|rule| {
-        let types: Vec<_> = operands.iter().map(|operand| operand.ty().to_string()).collect();
+        let shown = if let InstKind::Call { args, .. } = kind { args } else { &operands };
+        let types: Vec<_> = shown.iter().map(|operand| operand.ty().to_string()).collect();
         if types.is_empty() { rule } else { format!("{rule} (operands: {})", types.join(", ")) }
     })
 }

@@ -49,7 +49,7 @@ fn check_scopes(function: Function<'_>) -> Result<()> {
                     "the value from {made} is used outside the branch or loop that computes it; \
                      keep it in a variable, made with `var`"
                 );
-                return Err(Error::Build { message, loc });
+                return Err(Error::Build { message, loc, emitting: None });
             }
         }
     }

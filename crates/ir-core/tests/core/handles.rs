@@ -66,8 +66,45 @@ fn a_handle_of_another_module_is_a_mistake_at_the_callers_line() {
     let b = Builder::at_start(ours.function("f").unwrap().entry().unwrap());
     let line = line!() + 1;
     b.add(theirs.i32().zero(), 1);
-    let Err(Error::Build { loc, message }) = b.finish() else { panic!("no mistake") };
+    let Err(Error::Build { loc, message, .. }) = b.finish() else { panic!("no mistake") };
     assert_eq!((loc.line, message.as_str()), (line, "an operand belongs to another module"));
+}
+
+#[test]
+fn a_mistake_names_the_callers_line_and_the_languages() {
+    use ir_core::kernel::{MathFn, Op};
+
+    type Misuse = for<'m> fn(&Builder<'m>, [ir_core::Value<'m>; 3]);
+    let misuses: [(Misuse, &str); 10] = [
+        (|b, [x, n, _]| _ = b.add(x, n), "(operands: float, i32)"),
+        (|b, [x, ..]| b.when(x, || ()), "needs an i1"),
+        (|b, [x, ..]| b.if_else(x, || (), || ()), "needs an i1"),
+        (|b, [x, ..]| b.if_likely(x, || (), || ()), "needs an i1"),
+        (|b, [x, ..]| b.while_loop(|| x, |_| ()), "needs an i1"),
+        (|b, [x, n, c]| _ = b.if_else(c, || x, || n), "one arm gives float, and the other i32"),
+        (|b, [x, ..]| b.for_range(x, x, |_| ()), "a range needs integers, not float"),
+        (|b, [_, n, _]| _ = b.sqrt(n), "needs a float, not i32"),
+        (|b, [x, ..]| _ = b.call(b.function(), &[x]), "(operands: float)"),
+        (
+            |b, [x, ..]| _ = b.op(Op::Math(MathFn::Pow), &[x]),
+            "takes (a float, another of that type), not (float)",
+        ),
+    ];
+    for (misuse, words) in misuses {
+        let module = Module::new("m");
+        let params = [module.f32(), module.i32(), module.i1()];
+        let f = module.add_function("f", module.void().function(&params));
+        let scope = module.add_debug_unit("a.sl").function("f", "a.sl", 1);
+        let b = Builder::at_end(f.append_block("entry"));
+        b.set_debug_loc(Some(scope.at(7, 2)));
+        misuse(&b, [0, 1, 2].map(|index| f.param(index)));
+        // A later mistake changes neither line.
+        b.set_debug_loc(Some(scope.at(8, 2)));
+        b.add(f.param(0), f.param(1));
+        let error = b.finish().unwrap_err().to_string();
+        assert!(error.starts_with(file!()) && error.contains(words), "{error}");
+        assert!(error.ends_with(", while emitting a.sl:7:2"), "{error}");
+    }
 }
 
 #[test]

@@ -8,7 +8,7 @@ use ir_core::{Axis, Error, InstKind, KernelBuilder, Ordering};
 /// The message of the first mistake, which must be on `line` of this file.
 #[track_caller]
 fn mistake(k: KernelBuilder, line: u32) -> String {
-    let Err(Error::Build { message, loc }) = k.finish() else { panic!("there was no mistake") };
+    let Err(Error::Build { message, loc, .. }) = k.finish() else { panic!("there was no mistake") };
     assert_eq!((loc.file.as_str(), loc.line), (file!(), line), "{message}");
     message
 }

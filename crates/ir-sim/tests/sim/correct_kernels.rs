@@ -2,7 +2,7 @@
 
 use ir_core::{Kernel, Module};
 use ir_sim::Sim;
-use kernel_abi::{Arg, CompileOptions, Executable, args};
+use kernel_abi::{Arg, Executable, args};
 
 use crate::run;
 
@@ -32,7 +32,7 @@ fn padding_may_be_copied_before_and_after_optimisation() {
     for passes in ["verify", "function(sroa)", "default<O2>"] {
         let mut module = program.sole_kernel().unwrap().to_module().unwrap();
         module.run_passes(passes).unwrap();
-        let copy = Sim::new().compile(&Kernel::new(module).unwrap(), &CompileOptions::default());
+        let copy = Sim::new().compile(&Kernel::new(module).unwrap());
         let (mut structs, mut unions, mut vectors) = ([0_i32; 12], [0_i64; 2], [0_f32; 8]);
         let outcome =
             copy.unwrap().launch(2, args![&mut structs[..], &mut unions[..], &mut vectors[..]]);
@@ -107,7 +107,7 @@ fn what_cannot_be_simulated_is_an_error() {
         let text =
             format!("define spir_kernel void @k(ptr addrspace(3) %p) {{ {body}\n ret void }}");
         let kernel = Kernel::new(Module::parse("k.ll", text).unwrap()).unwrap();
-        Sim::new().compile(&kernel, &CompileOptions::default())
+        Sim::new().compile(&kernel)
     };
     let refusal = |body| compile(body).unwrap_err().to_string();
     assert!(refusal("%a = alloca [1099511627776 x i8]").contains("64 MiB of private memory"));

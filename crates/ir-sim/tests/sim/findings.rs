@@ -3,7 +3,7 @@
 use ir_core::{Kernel, Module};
 use ir_sim::FindingKind::{self, *};
 use ir_sim::{Finding, Options, Report, Sim};
-use kernel_abi::{Arg, Buffer, CompileOptions, Executable, args};
+use kernel_abi::{Arg, Buffer, Executable, args};
 
 use crate::{FIRST_LINE, run, run_with};
 
@@ -216,7 +216,7 @@ fn a_new_lifetime_starts_uninitialised() {
             }}"
         );
         let kernel = Kernel::new(Module::parse("k.ll", text).unwrap()).unwrap();
-        let kernel = Sim::new().compile(&kernel, &CompileOptions::default()).unwrap();
+        let kernel = Sim::new().compile(&kernel).unwrap();
         let error = kernel.launch(1, args![&mut [0]]).err()?;
         Some(Report::of(&error).unwrap().findings[0].kind)
     };
@@ -260,8 +260,8 @@ fn arguments_that_overlap_race_and_null_is_named() {
     }";
     let kernel = opencl_front::compile("shift.cl", source, &Default::default()).unwrap();
     let sim = Sim::new();
-    let shift = sim.compile(&kernel.sole_kernel().unwrap(), &CompileOptions::default()).unwrap();
-    let whole = Buffer::<i32>::zeroed(&sim, 8).unwrap();
+    let shift = sim.compile(&kernel.sole_kernel().unwrap()).unwrap();
+    let whole = Buffer::<i32>::zeros(&sim, 8).unwrap();
     let first = |args: &mut [Arg<'_>]| {
         let error = shift.launch(4, args).err()?;
         Some(Report::of(&error).unwrap().findings[0].message.clone())

@@ -1,7 +1,7 @@
 //! Ids, sub-groups and work-group operations.
 
 use ir_sim::Sim;
-use kernel_abi::{CompileOptions, Executable, NdRange, args};
+use kernel_abi::{Executable, NdRange, args};
 
 use crate::run;
 
@@ -59,8 +59,7 @@ fn ids_in_a_short_last_group() {
         for (int k = 0; k < 12; k++) out[k] = all[k];
     }";
     let program = opencl_front::compile("ids.cl", source, &"-cl-std=CL2.0".parse().unwrap());
-    let ids =
-        Sim::new().compile(&program.unwrap().sole_kernel().unwrap(), &CompileOptions::default());
+    let ids = Sim::new().compile(&program.unwrap().sole_kernel().unwrap());
     let mut out = vec![0; 12];
     let range = NdRange::from([5, 3]).with_local([3, 2]).with_offset([10, 20]);
     ids.unwrap().launch(&range, args![&mut out]).unwrap().wait().unwrap();

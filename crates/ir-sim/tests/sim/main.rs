@@ -34,7 +34,7 @@ fn run_with(options: &Options, declarations: &str, body: &str) -> Result<Vec<i32
     let kernel = program.unwrap_or_else(|error| panic!("{error}")).sole_kernel().unwrap();
     let mut compile = CompileOptions::default();
     compile.sub_group_size = Some(4);
-    let kernel = Sim::new().with_options(options.clone()).compile(&kernel, &compile).unwrap();
+    let kernel = Sim::new().with_options(options.clone()).compile_with(&kernel, &compile).unwrap();
     let (mut out, input) = (vec![0; 16], Vec::from_iter(0..16_i32));
     let range = NdRange::from(16).with_local([8]);
     match kernel.launch(&range, args![&mut out, &input, &[5, 6, 7, 8], Arg::Local(32)]) {
@@ -45,7 +45,7 @@ fn run_with(options: &Options, declarations: &str, body: &str) -> Result<Vec<i32
 
 /// Runs one work-item of a kernel whose only parameter is a buffer of `bytes`.
 fn run_module(module: Module, bytes: usize) -> Vec<u8> {
-    let kernel = Sim::new().compile(&Kernel::new(module).unwrap(), &CompileOptions::default());
+    let kernel = Sim::new().compile(&Kernel::new(module).unwrap());
     let mut out = vec![0_u8; bytes];
     kernel.unwrap().launch(1, args![&mut out]).unwrap().wait().unwrap();
     out

@@ -57,15 +57,40 @@ fn a_wrong_argument_names_the_parameter_and_both_types() {
         (check(value("S12"), 1u8), "S12 /* 12 bytes */", "a value of type `uchar`"),
         (check(value("long"), Arg::Null), "long", "a null pointer"),
         (check(pointer("int", false), 0), "global int*", "a value of type `int`"),
-        (check(pointer("int", false), &[0]), "global int*", "a read-only slice of `int`"),
         (check(pointer("int", true), &mut [0i64]), "global const int*", "a slice of `long`"),
-        (check(pointer("int3", false), &mut [[0; 3]]), "global int3*", "a slice of packed `int3`"),
         (check(pointer("int", false), Arg::Local(4)), "global int*", "4 bytes of local memory"),
     ] {
         let message = format!("parameter `p` is `{expected}`, but the argument is {given}");
         assert_eq!(result, Err(message));
     }
     assert!(check(pointer("S12", true), &[Pair(1.0, 2)]).unwrap_err().contains("(8 bytes)"));
+}
+
+#[test]
+fn a_near_miss_says_what_to_write_and_that_is_accepted() {
+    use kernel_abi::{ImageAccess, ImageDim, ImageFormat, ImageLayout, ImageType};
+
+    let local = || ParamKind::Local(data_type("int"));
+    let image = || ParamKind::Image(ImageType { dim: ImageDim::D1, access: ImageAccess::ReadOnly });
+    let layout = ImageLayout::new(ImageDim::D1, &[1], ImageFormat::R32F).unwrap();
+    let (ints, triples) = (|| pointer("int", false), || pointer("int3", false));
+    for (wrong, advice, right) in [
+        (check(ints(), &[0]), "slice of `int`; lend it with `&mut`", check(ints(), &mut [0])),
+        (check(triples(), &mut [[0; 3]]), "pass `[T; 4]`", check(triples(), &mut [[0; 4]])),
+        (check(local(), 64), "`Arg::local::<T>(len)`", check(local(), Arg::local::<i32>(16))),
+        (check(image(), &[0f32]), "`ImageLayout::view`", check(image(), layout.view(&[0f32]))),
+    ] {
+        assert!(wrong.as_ref().is_err_and(|message| message.contains(advice)), "{wrong:?}");
+        assert_eq!(right, Ok(()));
+    }
+}
+
+#[test]
+fn local_memory_is_counted_in_a_kernels_elements() {
+    assert!(matches!(Arg::local::<f64>(5), Arg::Local(40)));
+    assert!(matches!(Arg::local::<[f32; 3]>(5), Arg::Local(80)));
+    assert!(matches!(Arg::local::<Pair>(5), Arg::Local(40)));
+    assert!(matches!(Arg::local::<f64>(usize::MAX), Arg::Local(u64::MAX)));
 }
 
 #[test]

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use kernelsmith::abi::Executable;
 use kernelsmith::sim::Sim;
-use kernelsmith::{Arg, CompileOptions, NdRange, opencl};
+use kernelsmith::{Arg, NdRange, opencl};
 
 const ROUNDS: usize = 3;
 
@@ -86,7 +86,7 @@ fn best(mut time: impl FnMut() -> Result<Duration>) -> Result<Duration> {
 
 fn time_sim(workload: &Workload, file: &Path) -> Result<Duration> {
     let program = opencl::compile(workload.name, std::fs::read(file)?, &Default::default())?;
-    let kernel = Sim::new().compile(&program.sole_kernel()?, &CompileOptions::default())?;
+    let kernel = Sim::new().compile(&program.sole_kernel()?)?;
     let bytes = |input: &Input| match *input {
         Input::Int(value) => value.to_le_bytes().to_vec(),
         Input::Float(value) => value.to_le_bytes().to_vec(),

@@ -493,3 +493,15 @@ fn what_would_be_silently_wrong_is_refused() {
     let error = kernel::forward(&with_body(""), &["z"]).unwrap_err().to_string();
     assert!(error.starts_with("there is no parameter `z` in `k("), "{error}");
 }
+
+#[test]
+fn a_derivative_without_an_active_output_is_refused_rather_than_zero() {
+    let primal = with_body("y[i] = a * x[i];");
+    for error in [
+        kernel::forward(&primal, &["x"]).unwrap_err(),
+        kernel::reverse(&primal, &["x", "a"]).unwrap_err(),
+        kernel::split(&primal, &[]).unwrap_err(),
+    ] {
+        assert!(error.to_string().ends_with("make its output active: it writes `y`"), "{error}");
+    }
+}

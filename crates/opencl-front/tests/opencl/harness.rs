@@ -37,10 +37,10 @@ const ISAS: &[Isa] = &[Isa::Host, Isa::X64];
 
 /// The simulator comes first, so that it finds a wild access before unchecked code makes it.
 fn executables(kernel: &Kernel, isas: &[Isa]) -> Vec<(&'static str, Box<dyn Executable>)> {
-    let simulated = Sim::new().compile(kernel, &CompileOptions::default()).unwrap();
+    let simulated = Sim::new().compile(kernel).unwrap();
     let mut all: Vec<(_, Box<dyn Executable>)> = vec![("sim", Box::new(simulated))];
     for &isa in isas {
-        let compiled = Cpu::new(isa).unwrap().compile(kernel, &CompileOptions::unchecked());
+        let compiled = Cpu::new(isa).unwrap().compile_with(kernel, &CompileOptions::unchecked());
         all.push((isa.name(), Box::new(compiled.unwrap())));
     }
     all
