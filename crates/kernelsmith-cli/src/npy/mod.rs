@@ -23,7 +23,7 @@ pub(crate) fn read(path: &Path) -> Result<Array> {
     array.with_context(|| format!("cannot read {}", path.display()))
 }
 
-fn read_from(mut file: impl Read) -> Result<Array> {
+pub(crate) fn read_from(mut file: impl Read) -> Result<Array> {
     let header = Literal::parse(&read_header(&mut file)?).context("its header is malformed")?;
     let field = |key| header.get(key).with_context(|| format!("its header has no '{key}'"));
     let mut dtype = Dtype::from_descr(field("descr")?)?;
