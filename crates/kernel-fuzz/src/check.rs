@@ -43,6 +43,8 @@ pub enum FailureKind {
     Mismatch,
     /// The device changed bytes outside a buffer.
     Escape,
+    /// A compiler gave an error that names a fault of its own, and not the construct at issue.
+    Internal,
     /// The process that ran the case died.
     Crash,
     /// The case did not finish in time.

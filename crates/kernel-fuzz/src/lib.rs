@@ -3,6 +3,8 @@
 //! A [`Recipe`] is a seed, and gives a [`Case`]: a kernel with its launch. [`check`] runs a case,
 //! and [`shrink`] cuts a failing one down. `cargo xtask fuzz` drives them.
 //!
+//! A [`Mutant`] is odd but valid IR, and a [`Trial`] gives it to every compiler.
+//!
 //! ```
 //! use kernel_fuzz::{Check, Mode, Recipe, check};
 //!
@@ -17,10 +19,14 @@ mod check;
 mod dice;
 mod flush;
 mod generate;
+mod mutate;
 mod shrink;
+mod trial;
 
 pub use bundle::add_to_bundle;
 pub use case::{Case, MalformedCase, NOISE_FILE, noise};
 pub use check::{Check, Failure, FailureKind, check};
 pub use generate::{Mode, Recipe};
+pub use mutate::Mutant;
 pub use shrink::shrink;
+pub use trial::{Answer, STAGES, Trial};

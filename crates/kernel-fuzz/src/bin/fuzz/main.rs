@@ -1,6 +1,7 @@
 //! `cargo xtask fuzz`: compares devices with `sim` on random kernels.
 #![forbid(unsafe_code)]
 
+mod mutants;
 mod worker;
 
 use std::collections::BTreeMap;
@@ -33,6 +34,12 @@ struct Options {
     /// What is asked of the devices
     #[arg(long, value_enum, default_value_t = Check::Unchecked)]
     check: Check,
+    /// Give mutants of valid IR to every target and to `diff`, which must compile or refuse them
+    #[arg(long, conflicts_with_all = ["devices", "check", "bundle"])]
+    mutate: bool,
+    /// Also print why each mutant was refused
+    #[arg(long, requires = "mutate")]
+    refusals: bool,
     /// How many kernels to run at a time [default: the number of cores]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     jobs: Option<u16>,
@@ -63,6 +70,16 @@ impl Options {
     fn new_worker(&self) -> Worker {
         Worker::new(self.check, Duration::from_secs(self.time_limit.into()))
     }
+
+    /// Runs `work` on a thread for each job.
+    fn on_each_job(&self, work: impl Fn() -> Result<()> + Sync) -> Result<()> {
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        std::thread::scope(|scope| {
+            let jobs = 0..self.jobs.map_or_else(cores, usize::from);
+            let jobs: Vec<_> = jobs.map(|_| scope.spawn(&work)).collect();
+            jobs.into_iter().try_for_each(|job| job.join().expect("a job has panicked"))
+        })
+    }
 }
 
 fn main() -> Result<ExitCode> {
@@ -77,13 +94,14 @@ fn main() -> Result<ExitCode> {
         }
         return Ok(ExitCode::SUCCESS);
     }
-    if options.devices.is_empty() {
+    if options.devices.is_empty() && !options.mutate {
         let names = kernelsmith::devices().into_iter().map(|device| device.info().name.clone());
         options.devices = names.filter(|name| name.starts_with("cpu")).collect();
     }
     options.devices.iter().try_for_each(|name| Device::open(name).map(drop))?;
     let failures = match &options.replay {
         Some(file) => replay(&options, file)?,
+        None if options.mutate => mutants::run(&options)?,
         None => Campaign::run(&options)?,
     };
     Ok(if failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
@@ -92,6 +110,9 @@ fn main() -> Result<ExitCode> {
 fn replay(options: &Options, file: &Path) -> Result<u64> {
     let text =
         std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
+    if options.mutate {
+        return mutants::replay(options, file, &text);
+    }
     let case: Case = text.parse().with_context(|| file.display().to_string())?;
     let (mut worker, mut failures) = (options.new_worker(), 0);
     for device in &options.devices {
@@ -116,13 +137,8 @@ impl<'a> Campaign<'a> {
     fn run(options: &'a Options) -> Result<u64> {
         let campaign =
             Self { options, started: 0.into(), failures: 0.into(), passes: Mutex::default() };
-        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
         let start = Instant::now();
-        std::thread::scope(|scope| {
-            let jobs = 0..options.jobs.map_or_else(cores, usize::from);
-            let jobs: Vec<_> = jobs.map(|_| scope.spawn(|| campaign.work())).collect();
-            jobs.into_iter().try_for_each(|job| job.join().expect("a job has panicked"))
-        })?;
+        options.on_each_job(|| campaign.work())?;
         let passes = campaign.passes.into_inner().expect("no job has panicked");
         passes.iter().for_each(|(device, count)| println!("{count:7} passed on {device}"));
         let (passed, failed) = (passes.values().sum::<u64>(), campaign.failures.into_inner());

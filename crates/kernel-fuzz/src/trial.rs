@@ -1,0 +1,167 @@
+//! Gives valid IR to each compiler, which must answer with a result or with a refusal.
+
+use std::fmt::Display;
+
+use ir_core::{Kernel, Module};
+use kernelsmith::abi::{ParamKind, Printer};
+use kernelsmith::ad::{self, Mode, Request};
+use kernelsmith::sim::{self, Sim};
+use kernelsmith::{Arg, CompileOptions, Device, NdRange, Target, opencl};
+
+use crate::dice::Dice;
+use crate::{Failure, FailureKind};
+
+/// What can be done with a module, in the order that [`Trial::run`] should be given them.
+pub const STAGES: [&str; 10] =
+    ["load", "sim", "cpu", "ptx", "amdgpu", "intel", "vulkan", "forward", "reverse", "other-modes"];
+
+/// A module on its way through the [`STAGES`].
+#[derive(Debug)]
+pub struct Trial {
+    ir: String,
+    variant: u64,
+    kernel: Option<Kernel>,
+}
+
+/// How a stage ended well.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Answer {
+    /// It made something.
+    Result,
+    /// It gave this message.
+    Refusal(String),
+    /// It is not for this module.
+    Skipped,
+}
+
+impl Trial {
+    /// A trial of `ir`. The variant chooses the architectures and the options.
+    pub fn new(ir: &str, variant: u64) -> Self {
+        Self { ir: ir.to_owned(), variant, kernel: None }
+    }
+
+    /// Runs one of the [`STAGES`] in this process, which a faulty compiler can end.
+    pub fn run(&mut self, stage: &str) -> Result<Answer, Failure> {
+        let dice = stage.bytes().fold(Dice::new(self.variant), |dice, byte| dice.part(byte.into()));
+        if !self.ir.contains(" spir_kernel ") {
+            return match stage {
+                "forward" => judge(self.derive(Mode::Forward, &dice)),
+                "reverse" => judge(self.derive(Mode::Reverse, &dice)),
+                "other-modes" => {
+                    let modes =
+                        [Mode::SplitReverse, Mode::SplitForward, Mode::ErrorEstimate, Mode::Batch];
+                    judge(self.derive(dice.pick(&modes), &dice))
+                }
+                _ => Ok(Answer::Skipped),
+            };
+        }
+        let kernel = match self.load() {
+            Ok(kernel) => kernel,
+            Err(error) if stage == "load" => return judge_load(error),
+            Err(_) => return Ok(Answer::Skipped),
+        };
+        let mut options = CompileOptions::default();
+        options.checked = dice.one_in(3);
+        match stage {
+            "load" => Ok(Answer::Result),
+            "sim" => judge(run(&kernel)),
+            "forward" | "reverse" | "other-modes" => judge(differentiate(&kernel, stage)),
+            "cpu" => {
+                let isa = dice.pick(kernelsmith::cpu::Isa::ALL);
+                let options = kernelsmith::cpu::pipeline::Options::new(isa, options);
+                judge(kernelsmith::cpu::aot::build(&kernel, &[], &options))
+            }
+            name => {
+                let archs: &[_] = match name {
+                    "ptx" => &["sm_60", "sm_75", "sm_90"],
+                    "amdgpu" => &["gfx90a", "gfx1030", "gfx1100", "gfx1201"],
+                    "intel" => &["spirv", "spirv,+f16", "spirv,-f64,-subgroups"],
+                    _ => &["desktop", "desktop", "minimal", "webgpu"],
+                };
+                let target = Target::new(name, Some(dice.pick(archs)));
+                let target = target.map_err(|error| internal(&error))?;
+                judge(target.compile(&kernel, &options))
+            }
+        }
+    }
+
+    fn load(&mut self) -> kernelsmith::Result<Kernel> {
+        if let Some(kernel) = &self.kernel {
+            return Ok(kernel.clone());
+        }
+        let kernel = opencl::import(Module::parse("mutant.ll", &self.ir)?)?.sole_kernel()?;
+        Ok(self.kernel.insert(kernel).clone())
+    }
+
+    fn derive(&self, mode: Mode, dice: &Dice) -> kernelsmith::Result<()> {
+        let mut request = Request::new("subject", mode);
+        request.width = dice.pick(&[1, 1, 2, 3]);
+        request.primal_result = dice.one_in(2);
+        request.strong_zero = dice.one_in(4);
+        request.runtime_activity = dice.one_in(4);
+        ad::derive(&mut Module::parse("mutant.ll", &self.ir)?, &[request], &Default::default())?;
+        Ok(())
+    }
+}
+
+fn differentiate(kernel: &Kernel, stage: &str) -> kernelsmith::Result<()> {
+    let params = kernel.signature().params.iter().map(|param| param.name.as_str());
+    let active: Vec<_> =
+        params.filter(|name| ["in", "out", "scale", "tile"].contains(name)).collect();
+    match stage {
+        "forward" => drop(ad::kernel::forward(kernel, &active)?),
+        "reverse" => drop(ad::kernel::reverse(kernel, &active)?),
+        _ => drop(ad::kernel::split(kernel, &active, &Default::default())?),
+    }
+    Ok(())
+}
+
+/// Launches the kernel on `sim`, and if it ends there without a finding, on the CPU with checks.
+fn run(kernel: &Kernel) -> kernelsmith::Result<()> {
+    let mut options = sim::Options::default();
+    options.step_limit = 100_000;
+    for device in [Sim::new().with_options(options).into(), Device::open("cpu")?] {
+        let device: Device = device.with_printer(Printer::new(|_| ()));
+        let compiled = device.compile(kernel)?;
+        let params = &kernel.signature().params;
+        let buffers = params.iter().map(|_| device.buffer(&[1.5f32; 1024]));
+        let buffers = buffers.collect::<Result<Vec<_>, _>>()?;
+        let args = params.iter().zip(&buffers).map(|(param, buffer)| match &param.kind {
+            ParamKind::Value(ty) => {
+                let bytes =
+                    (0..ty.size().unwrap_or(0).min(4096)).map(|at| if at == 0 { 3 } else { 0 });
+                Arg::Value { bytes: bytes.collect(), data_type: None }
+            }
+            ParamKind::Local(_) => Arg::Local(4096),
+            _ => buffer.as_raw().into(),
+        });
+        compiled.launch(NdRange::new([8]).with_local([4]), &mut Vec::from_iter(args))?.wait()?;
+    }
+    Ok(())
+}
+
+/// The kernel form has rules of its own, so that IR which LLVM accepts can still be invalid.
+fn judge_load(error: kernelsmith::Error) -> Result<Answer, Failure> {
+    match error.to_string() {
+        message if message.starts_with("invalid IR: `") => Ok(Answer::Refusal(message)),
+        _ => judge(Err::<(), _>(error)),
+    }
+}
+
+/// An error that blames the IR, the compiler's own source or LLVM does not tell users what to
+/// change. Each crate wraps these in a type of its own, but none changes their text.
+fn judge<T>(outcome: Result<T, impl Display>) -> Result<Answer, Failure> {
+    let Err(error) = outcome else { return Ok(Answer::Result) };
+    let message = error.to_string();
+    match ["invalid IR", ".rs:", "LLVM failed", ".ll:", " ended with "]
+        .iter()
+        .any(|sign| message.contains(sign))
+    {
+        true => Err(internal(&error)),
+        false => Ok(Answer::Refusal(message)),
+    }
+}
+
+fn internal(error: &dyn Display) -> Failure {
+    Failure { kind: FailureKind::Internal, detail: error.to_string() }
+}
