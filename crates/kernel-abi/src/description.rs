@@ -96,7 +96,12 @@ impl LaunchDescription {
         let json = json.trim_start_matches('\u{feff}');
         // The version comes first, since a later format may differ in any other field.
         match serde_json::from_str::<Versioned>(json).map_err(invalid)?.version {
-            1..=Self::VERSION => serde_json::from_str(json).map_err(invalid),
+            1..=Self::VERSION => {
+                let description = serde_json::from_str(json).map_err(invalid)?;
+                crate::consistency::check(&description)
+                    .map_err(|why| DeviceError::Description(why.to_owned()))?;
+                Ok(description)
+            }
             other => Err(DeviceError::Description(format!(
                 "it has version {other}, and the latest known is {}; update this program, or \
                  build the kernel again",

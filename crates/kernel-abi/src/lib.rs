@@ -19,6 +19,7 @@ pub mod amdgpu;
 mod arg;
 mod binary;
 mod buffer;
+mod consistency;
 mod count;
 mod description;
 mod device;
