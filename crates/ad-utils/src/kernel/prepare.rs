@@ -50,11 +50,12 @@ pub(super) fn prepare(kernel: &Kernel, direction: Direction) -> Result<Module> {
     Ok(module)
 }
 
+/// The scalarizer crashes on a constant lane that is out of range, which `instsimplify` folds first.
 fn normalize(module: &mut Module) -> Result<()> {
     Ok(module.run_passes(&format!(
-        "function(scalarizer<load-store>,sroa<preserve-cfg>,scalarizer<load-store>,instsimplify,\
-         early-cse,adce,{TIDY_BRANCHES},lower-switch,unreachableblockelim,\
-         {MAKE_REDUCIBLE},loop-simplify,break-crit-edges)"
+        "function(instsimplify,scalarizer<load-store>,sroa<preserve-cfg>,instsimplify,\
+         scalarizer<load-store>,instsimplify,early-cse,adce,{TIDY_BRANCHES},lower-switch,\
+         unreachableblockelim,{MAKE_REDUCIBLE},loop-simplify,break-crit-edges)"
     ))?)
 }
 

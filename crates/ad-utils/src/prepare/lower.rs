@@ -4,11 +4,11 @@ use ir_core::analysis::Cfg;
 use ir_core::{Builder, Function, Inst, InstKind, Value};
 
 use super::copies::{ORIGINAL, redirect};
-use super::{complex, sort, x86};
+use super::{complex, pairs, sort, x86};
 use crate::analysis::returning_blocks;
 use crate::analysis::stencils::UNWRITTEN;
 use crate::analysis::tags::Tag;
-use crate::known::{INACTIVE, direct_callee, obstacle};
+use crate::known::{INACTIVE, NEVER_RETURNS, direct_callee, obstacle};
 use crate::runtime::{call_c, types_of};
 
 /// Marks the copy that stands for a `realloc`. Its length is the old block's usable size, which
@@ -26,6 +26,10 @@ pub(super) fn after_copying(function: Function<'_>) {
         inst.remove_metadata("llvm.loop");
         inst.remove_metadata(UNWRITTEN);
         inst.remove_metadata("DIAssignID");
+        if let Some(pair) = pairs::lane_by_lane(&b, inst) {
+            inst.replace_with(pair);
+            continue;
+        }
         match inst.kind() {
             InstKind::Invoke { ty, callee, args, normal, .. } => {
                 let value = b.call_indirect(ty, callee, &args);
@@ -148,6 +152,10 @@ pub(super) fn before_analysis(function: Function<'_>, reverse: bool) {
             if ends_life || name == "llvm.experimental.noalias.scope.decl" {
                 inst.erase();
             } else if !returns || original.is_some() && inst.callee().and_then(obstacle).is_some() {
+                // The original may hide that it never returns, and would then be differentiated.
+                if returns && inst.callee().and_then(obstacle) == Some(NEVER_RETURNS) {
+                    inst.attributes().set_string(INACTIVE, "");
+                }
                 // No derivative will be made of this callee, and its copy is about to go.
                 original
                     .and_then(|name| function.module().function(&name))
