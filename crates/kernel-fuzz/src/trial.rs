@@ -35,7 +35,8 @@ pub enum Answer {
 }
 
 impl Trial {
-    /// A trial of `ir`. The variant chooses the architectures and the options.
+    /// A trial of `ir`. The variant chooses the architectures and the options: 0 has no checks,
+    /// and 1 has them.
     pub fn new(ir: &str, variant: u64) -> Self {
         Self { ir: ir.to_owned(), variant, kernel: None }
     }
@@ -49,36 +50,33 @@ impl Trial {
                 "reverse" => judge(self.derive(Mode::Reverse, &dice)),
                 "other-modes" => {
                     let modes =
-                        [Mode::SplitReverse, Mode::SplitForward, Mode::ErrorEstimate, Mode::Batch];
-                    judge(self.derive(dice.pick(&modes), &dice))
+                        [Mode::Batch, Mode::SplitReverse, Mode::SplitForward, Mode::ErrorEstimate];
+                    judge(self.derive(modes[(self.variant % 4) as usize], &dice))
                 }
                 _ => Ok(Answer::Skipped),
             };
         }
         let kernel = match self.load() {
             Ok(kernel) => kernel,
-            Err(error) if stage == "load" => return judge_load(error),
+            Err(error) if stage == "load" => return judge(Err::<(), _>(error)),
             Err(_) => return Ok(Answer::Skipped),
         };
         let mut options = CompileOptions::default();
-        options.checked = dice.one_in(3);
+        options.checked = self.variant % 3 == 1;
         match stage {
             "load" => Ok(Answer::Result),
             "sim" => judge(run(&kernel)),
             "forward" | "reverse" | "other-modes" => judge(differentiate(&kernel, stage)),
-            "cpu" => {
-                let isa = dice.pick(kernelsmith::cpu::Isa::ALL);
-                let options = kernelsmith::cpu::pipeline::Options::new(isa, options);
-                judge(kernelsmith::cpu::aot::build(&kernel, &[], &options))
-            }
             name => {
                 let archs: &[_] = match name {
+                    "cpu" => &["AVX2", "none", "x64", "SSE4.2", "AVX", "AVX512"],
                     "ptx" => &["sm_60", "sm_75", "sm_90"],
                     "amdgpu" => &["gfx90a", "gfx1030", "gfx1100", "gfx1201"],
-                    "intel" => &["spirv", "spirv,+f16", "spirv,-f64,-subgroups"],
+                    "intel" => &["spirv,+f16", "spirv", "spirv,-f64,-subgroups"],
                     _ => &["desktop", "desktop", "minimal", "webgpu"],
                 };
-                let target = Target::new(name, Some(dice.pick(archs)));
+                let target =
+                    Target::new(name, Some(archs[(self.variant / 3) as usize % archs.len()]));
                 let target = target.map_err(|error| internal(&error))?;
                 judge(target.compile(&kernel, &options))
             }
@@ -111,7 +109,7 @@ fn differentiate(kernel: &Kernel, stage: &str) -> kernelsmith::Result<()> {
     match stage {
         "forward" => drop(ad::kernel::forward(kernel, &active)?),
         "reverse" => drop(ad::kernel::reverse(kernel, &active)?),
-        _ => drop(ad::kernel::split(kernel, &active, &Default::default())?),
+        _ => drop(ad::kernel::split(kernel, &active)?),
     }
     Ok(())
 }
@@ -140,22 +138,16 @@ fn run(kernel: &Kernel) -> kernelsmith::Result<()> {
     Ok(())
 }
 
-/// The kernel form has rules of its own, so that IR which LLVM accepts can still be invalid.
-fn judge_load(error: kernelsmith::Error) -> Result<Answer, Failure> {
-    match error.to_string() {
-        message if message.starts_with("invalid IR: `") => Ok(Answer::Refusal(message)),
-        _ => judge(Err::<(), _>(error)),
-    }
-}
-
 /// An error that blames the IR, the compiler's own source or LLVM does not tell users what to
 /// change. Each crate wraps these in a type of its own, but none changes their text.
 fn judge<T>(outcome: Result<T, impl Display>) -> Result<Answer, Failure> {
     let Err(error) = outcome else { return Ok(Answer::Result) };
     let message = error.to_string();
+    // The kernel form has rules of its own, whose messages start with the name at fault.
+    let rest = message.replacen("invalid IR: `", "", 1);
     match ["invalid IR", ".rs:", "LLVM failed", ".ll:", " ended with "]
         .iter()
-        .any(|sign| message.contains(sign))
+        .any(|sign| rest.contains(sign))
     {
         true => Err(internal(&error)),
         false => Ok(Answer::Refusal(message)),

@@ -38,6 +38,9 @@ pub(crate) fn lower(module: &Module) -> Result<()> {
             return Err(Error::unsupported(construct, inst.source_loc()));
         }
 
+        if is_misaligned(&kind) {
+            return Err(Error::unsupported("a misaligned atomic access in PTX", inst.source_loc()));
+        }
         let asks = |any: &[Ordering]| orderings.iter().any(|ordering| any.contains(ordering));
         let fence = |ordering| b.emit(&InstKind::Fence(Atomic { ordering, scope }));
         let releases = asks(&[Ordering::Release, Ordering::AcqRel, Ordering::SeqCst]);
@@ -60,6 +63,16 @@ pub(crate) fn lower(module: &Module) -> Result<()> {
         if inst.ty().is_void() { inst.erase() } else { inst.replace_with(result) }
     }
     Ok(())
+}
+
+fn is_misaligned(kind: &InstKind<'_>) -> bool {
+    match *kind {
+        InstKind::Load { ty, access, .. } => ty.size() > access.align.into(),
+        InstKind::Store { value, access, .. }
+        | InstKind::AtomicRmw { value, access, .. }
+        | InstKind::CmpXchg { new: value, access, .. } => value.ty().size() > access.align.into(),
+        _ => false,
+    }
 }
 
 fn is_wide_load(kind: &InstKind<'_>) -> bool {

@@ -19,6 +19,7 @@
 
 mod arch;
 mod atomics;
+mod by_value;
 mod constants;
 mod entry;
 mod math;
@@ -26,6 +27,7 @@ mod operations;
 mod options;
 mod pipeline;
 mod ptxas;
+mod refuse;
 mod warp;
 
 pub use ir_core::abi::{Binary, CompileOptions};

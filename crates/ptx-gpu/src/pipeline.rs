@@ -4,7 +4,7 @@ use ir_core::abi::{Binary, CompileOptions, LaunchDescription};
 use ir_core::{CallConv, Error, Kernel, Library, Module, Observer, Result, transform};
 use kernel_lib::internal::pipeline::{self, Lowering, gpu};
 
-use crate::{Arch, Options, atomics, constants, entry, math, operations, warp};
+use crate::{Arch, Options, atomics, by_value, constants, entry, math, operations, refuse, warp};
 
 const PTX_KERNEL: CallConv = CallConv(71);
 /// A `constant` pointer may be a buffer.
@@ -41,6 +41,7 @@ pub fn compile_observed(
 
     module.functions().into_iter().for_each(transform::guard_division);
     gpu::flatten(&mut module)?;
+    refuse::check(&module)?;
     warp::lower(&mut module, arch)?;
     operations::lower(&module)?;
     atomics::lower(&module)?;
@@ -130,6 +131,8 @@ fn optimize(module: &mut Module, arch: Arch, observe: Observer<'_>) -> Result<()
     module.set_target(&arch.target())?;
     observe("nvvm", module);
     module.run_passes_for(&arch.target(), "default<O3>")?;
+    let kernels = module.functions().into_iter().filter(|it| it.call_conv() == PTX_KERNEL);
+    kernels.for_each(by_value::copy_if_address_matters);
     observe("optimized", module);
     Ok(())
 }

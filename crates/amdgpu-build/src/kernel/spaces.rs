@@ -33,7 +33,7 @@ pub(super) fn retarget(module: &Module, chip: Arch) -> Result<Module> {
     let spaces = [(2, 1), (3, 0), (4, 0), (FUTURE_LDS, LDS), (FUTURE_ARGUMENTS, 4)];
     let mut module = gpu::respell(module, &spaces, SCOPES)?;
     module.set_target(&chip.kernel_target())?;
-    move_allocas(module.kernel()?);
+    module.functions().into_iter().for_each(move_allocas);
     Ok(module)
 }
 
@@ -75,9 +75,9 @@ fn pin_local_memory(kernel: Function<'_>) {
 }
 
 /// Emits each `alloca` again, which with AMD's data layout puts it in scratch memory.
-fn move_allocas(kernel: Function<'_>) {
-    let module = kernel.module();
-    for old in kernel.insts() {
+fn move_allocas(function: Function<'_>) {
+    let module = function.module();
+    for old in function.insts() {
         let kind @ InstKind::Alloca { .. } = old.kind() else { continue };
         let new = Builder::before(old).emit(&kind);
         for user in old.inst_users() {

@@ -20,6 +20,7 @@ enum Slot {
     Texel(Texel),
     Sampler,
     Number,
+    Integer,
     Float,
     /// A float that is not a vector.
     Addend,
@@ -78,8 +79,18 @@ impl Op {
         };
         // A work-group's exchange is also a meeting point, which no memory access may cross.
         let exchange = |group| if group == Group::Work { Synchronizes } else { Exchanges };
+        let combined = |how| match how {
+            Combine::Add | Combine::Mul | Combine::Min | Combine::Max => Number,
+            Combine::UMin | Combine::UMax | Combine::And | Combine::Or | Combine::Xor => Integer,
+        };
         let combining = |group: Group, what, how: Combine, variance| {
-            row(&[group.name(), what, how.name()], Same, &[Number], exchange(group), variance)
+            row(
+                &[group.name(), what, how.name()],
+                Same,
+                &[combined(how)],
+                exchange(group),
+                variance,
+            )
         };
         let block =
             |name| row(&[name], Pointer(AddressSpace::Global), &[], Pure, UniformIn(Group::Work));
@@ -108,7 +119,7 @@ impl Op {
             Self::ClusteredReduce(how) => row(
                 &["sub_group.clustered_reduce", how.name()],
                 Same,
-                &[Number, i32],
+                &[combined(how), i32],
                 Exchanges,
                 PerWorkItem,
             ),
@@ -324,7 +335,7 @@ impl Slot {
             Self::Sampler => module.sampler_type(),
             Self::Same => *args.first()?,
             Self::IntLanes => args.first()?.with_scalar(module.i32()),
-            Self::Addend | Self::AnyPointer => return None,
+            Self::Addend | Self::AnyPointer | Self::Integer => return None,
             Self::Number | Self::Float | Self::Image | Self::Coordinates | Self::Rest => {
                 return None;
             }
@@ -335,6 +346,7 @@ impl Slot {
         let float = ty.is_float() && matches!(ty.scalar().kind(), crate::TypeKind::Float(_));
         match self {
             Self::Number => float || ty.is_int() && ty.scalar_bits() <= 64,
+            Self::Integer => ty.is_int() && ty.scalar_bits() <= 64,
             Self::Float => float,
             Self::Addend => float && !ty.is_vector(),
             Self::AnyPointer => ty.is_pointer() && !ty.is_vector(),

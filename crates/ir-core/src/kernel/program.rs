@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use kernel_abi::{ProgramVariables, Signature};
 
-use super::{signature_of, validate, variables};
+use super::{intrinsics, portable, signature_of, validate, variables};
 use crate::{CallConv, Error, Function, Linkage, Metadata, Module, Result};
 
 /// The kernel form's target triple.
@@ -132,6 +132,8 @@ impl Program {
         crate::limits::bound_kernel(&module)?;
         let signature = signature_of(entry)?;
         let variables = self.share_variables(&module)?;
+        portable::make_portable(&module);
+        intrinsics::settle(&mut module)?;
         module.sweep();
         Ok(Kernel { bitcode: module.to_bitcode()?.into(), signature: signature.into(), variables })
     }

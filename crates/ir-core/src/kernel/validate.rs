@@ -3,7 +3,8 @@
 use rustc_hash::FxHashSet;
 
 use crate::{
-    AddressSpace, Error, Function, Inst, InstKind, Module, Result, Type, TypeKind, Value, ValueKind,
+    AddressSpace, BinaryOp, Error, Function, Inst, InstKind, Module, Result, Type, TypeKind, Value,
+    ValueKind,
 };
 
 /// Checks that each `ks.` function is an operation of the table, and gives it its attributes.
@@ -56,12 +57,25 @@ fn check_inst<'m>(inst: Inst<'m>, checked: &mut FxHashSet<Value<'m>>) -> Result<
                 return Err(format!("a call to the undefined function `{name}`"));
             } else if matches!(ty.kind(), TypeKind::Function { variadic: true, .. }) {
                 return Err(format!("the variadic function `{name}`"));
+            } else if copies_shared_memory(function) {
+                return Err(format!(
+                    "passing by value from outside private memory, as to `{name}`,"
+                ));
+            } else if inst.has_operand_bundles() && inst.intrinsic() != Some("llvm.assume") {
+                return Err(format!("a call to `{name}` with an operand bundle"));
             } else if function.op() == Some(crate::Op::Printf) {
                 super::printf::check_call(inst)?;
             }
         }
         InstKind::Alloca { count, .. } if count.const_u64().is_none() => {
             return Err("an array of variable length".to_owned());
+        }
+        InstKind::Alloca { .. } if inst.ty() != inst.module().ptr() => {
+            return Err("a function's variable outside private memory".to_owned());
+        }
+        InstKind::Load { ty, access, .. } if access.atomic.is_some() => check_atomic(ty)?,
+        InstKind::Store { value, access, .. } if access.atomic.is_some() => {
+            check_atomic(value.ty())?
         }
         InstKind::Alloca { ty, .. } | InstKind::Gep { source: ty, .. } => check_type(ty)?,
         InstKind::Invoke { .. } => return Err("exception handling".to_owned()),
@@ -79,12 +93,31 @@ fn check_inst<'m>(inst: Inst<'m>, checked: &mut FxHashSet<Value<'m>>) -> Result<
     Ok(())
 }
 
+/// Inlining would make such a copy a variable in the pointer's address space.
+fn copies_shared_memory(function: Function<'_>) -> bool {
+    let is_shared = |ty: Type<'_>| ty.address_space().is_some_and(|space| space != 0);
+    let is_copied = |(at, param): (usize, &Value<'_>)| {
+        is_shared(param.ty()) && function.attributes().of_param(at).has("byval")
+    };
+    function.is_defined() && function.params().iter().enumerate().any(is_copied)
+}
+
+fn check_atomic(ty: Type<'_>) -> Result<(), String> {
+    match ty.is_vector() && ty.is_pointer() {
+        true => Err("an atomic access to a vector of pointers".to_owned()),
+        false => Ok(()),
+    }
+}
+
 fn parts_of(constant: Value<'_>) -> Result<Vec<Value<'_>>, String> {
     let name = constant.name();
     match constant.value_kind() {
         ValueKind::Function(_) => Err(format!("taking the address of the function `{name}`")),
         ValueKind::Global(global) if global.is_thread_local() => {
             Err(format!("the thread-local variable `{name}`"))
+        }
+        ValueKind::Global(global) if global.initializer().is_some_and(computes_with_address) => {
+            Err(format!("arithmetic on an address in the initial value of `{name}`"))
         }
         ValueKind::Global(global) => global
             .initializer()
@@ -93,6 +126,22 @@ fn parts_of(constant: Value<'_>) -> Result<Vec<Value<'_>>, String> {
         ValueKind::Alias(_) | ValueKind::Other => Err(format!("the constant `{constant}`")),
         _ => Ok(constant.operands()),
     }
+}
+
+/// A loader can fill in a whole address plus an offset, and nothing else.
+fn computes_with_address(constant: Value<'_>) -> bool {
+    let is_relocatable = match constant.value_kind() {
+        ValueKind::Aggregate | ValueKind::Expr(InstKind::Gep { .. }) => true,
+        ValueKind::Expr(InstKind::Cast { value, to, .. }) => {
+            [value.ty(), to].iter().all(|ty| ty.size() == 8 && !ty.is_vector() && !ty.is_float())
+        }
+        ValueKind::Expr(InstKind::Binary { op: BinaryOp::Add, rhs, .. }) => {
+            rhs.const_u64().is_some()
+        }
+        ValueKind::Expr(_) => false,
+        _ => return false,
+    };
+    !is_relocatable || constant.operands().into_iter().any(computes_with_address)
 }
 
 fn check_type(ty: Type<'_>) -> Result<(), String> {

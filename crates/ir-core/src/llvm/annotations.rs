@@ -6,6 +6,12 @@ use super::copy_text;
 use crate::{Inst, Linkage, Module, Value};
 
 impl<'m> Inst<'m> {
+    /// Whether this is a call with operand bundles.
+    pub(crate) fn has_operand_bundles(self) -> bool {
+        // SAFETY: the instruction is a live call.
+        self.is_call() && unsafe { LLVMGetNumOperandBundles(self.raw) } > 0
+    }
+
     /// The operands of a call's bundle of this tag.
     pub fn operand_bundle(self, tag: &str) -> Option<Vec<Value<'m>>> {
         // SAFETY: the instruction is a live call.

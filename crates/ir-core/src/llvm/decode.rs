@@ -60,8 +60,10 @@ fn own(inst: Inst<'_>, opcode: LLVMOpcode) -> Option<InstKind<'_>> {
             let ordering = Ordering::from_raw(ordering)?;
             Some(Atomic { ordering, scope: module.scope_numbered(LLVMGetAtomicSyncScopeID(raw)) })
         };
+        // The greatest alignment, which LLVM gives an access through null, overflows to zero.
+        let align = || Some(LLVMGetAlignment(raw)).filter(|&align| align > 0).unwrap_or(1 << 31);
         let access = |ordering| Access {
-            align: LLVMGetAlignment(raw),
+            align: align(),
             volatile: LLVMGetVolatile(raw) != 0,
             atomic: atomic(ordering),
         };
@@ -86,7 +88,7 @@ fn own(inst: Inst<'_>, opcode: LLVMOpcode) -> Option<InstKind<'_>> {
             LLVMAlloca => InstKind::Alloca {
                 ty: module.wrap_type(LLVMGetAllocatedType(raw)),
                 count: operand(0),
-                align: LLVMGetAlignment(raw),
+                align: align(),
             },
             LLVMLoad => InstKind::Load {
                 ty: inst.ty(),

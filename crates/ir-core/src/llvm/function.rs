@@ -80,6 +80,7 @@ impl Type<'_> {
                 "bfloat" => "bf16".to_owned(),
                 "x86_fp80" => "f80".to_owned(),
                 "fp128" => "f128".to_owned(),
+                "ppc_fp128" => "ppcf128".to_owned(),
                 other => other.to_owned(),
             },
         }
@@ -226,6 +227,21 @@ impl<'m> Function<'m> {
             LLVMSetComdat(self.raw, std::ptr::null_mut());
             if LLVMHasPersonalityFn(self.raw) != 0 {
                 LLVMSetPersonalityFn(self.raw, std::ptr::null_mut());
+            }
+        }
+    }
+
+    /// Forgets its section, its garbage collector, and any bytes around its code.
+    pub(crate) fn clear_placement(self) {
+        // SAFETY: the function is live, and null removes each of these.
+        unsafe {
+            LLVMSetSection(self.raw, c"".as_ptr());
+            LLVMSetGC(self.raw, std::ptr::null());
+            if LLVMHasPrefixData(self.raw) != 0 {
+                LLVMSetPrefixData(self.raw, std::ptr::null_mut());
+            }
+            if LLVMHasPrologueData(self.raw) != 0 {
+                LLVMSetPrologueData(self.raw, std::ptr::null_mut());
             }
         }
     }

@@ -140,7 +140,11 @@ fn rules<'m>(kind: &InstKind<'m>, block: Block<'m>, module: &'m Module) -> Resul
         InstKind::Switch { value, default, cases } => {
             index(*value).and(target(default))?;
             cases.iter().try_for_each(|(case, to)| {
-                let fits = case.ty() == value.ty() && case.const_bits().is_some();
+                let fits = case.ty() == value.ty()
+                    && matches!(
+                        case.value_kind(),
+                        crate::ValueKind::Number | crate::ValueKind::Zero
+                    );
                 ensure(fits, "a case is a constant of the value's type").and(target(to))
             })
         }

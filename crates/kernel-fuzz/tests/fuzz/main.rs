@@ -1,5 +1,7 @@
 //! A quick, fixed batch of random kernels, the failures found so far, and the fuzzer itself.
 
+mod mutants;
+
 use std::path::Path;
 use std::process::Command;
 

@@ -136,7 +136,7 @@ fn what_cannot_be_checked_is_refused_by_name() {
         ),
         ("%m = alloca [2305843009213693952 x i64]", "a type of more than 1099511627776 bytes"),
         ("%v = load [9999 x i8], ptr addrspace(1) %a", "a value of more than 4096 bytes"),
-        ("%f = call ptr @llvm.frameaddress.p0(i32 0)", "a call to `llvm.frameaddress.p0`"),
+        ("%t = call i64 @llvm.readcyclecounter()", "a call to `llvm.readcyclecounter`"),
         ("%x = atomicrmw add ptr addrspace(1) %a, i128 1 monotonic", "an atomic access to a i128"),
     ] {
         let error = Device::open("cpu").unwrap().compile(&kernel("", body, "")).unwrap_err();

@@ -17,9 +17,12 @@ const ROUNDS: usize = 8;
 
 pub(super) fn flatten(module: &mut Module) -> Result<()> {
     inline_all(module)?;
-    let is_masked = |f: &Function<'_>| f.name().starts_with("llvm.masked.");
-    if module.functions().iter().any(is_masked) {
-        module.run_passes("function(scalarize-masked-mem-intrin,scalarizer)")?;
+    let insts = module.kernel()?.insts();
+    // What is left of gathers and scatters.
+    if insts.iter().any(|inst| inst.ty().is_vector() && matches!(inst.kind(), InstKind::Gep { .. }))
+    {
+        insts.into_iter().for_each(fold_missing_lane);
+        module.run_passes("function(scalarizer)")?;
     }
     remove_dead_blocks(module.kernel()?);
     gather_allocas(module.kernel()?);
@@ -45,6 +48,16 @@ pub(super) fn flatten(module: &mut Module) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// LLVM's scalarizer crashes on a constant lane that is out of range.
+fn fold_missing_lane(inst: Inst<'_>) {
+    if let InstKind::ExtractElement { vector, index }
+    | InstKind::InsertElement { vector, index, .. } = inst.kind()
+        && index.const_bits().is_some_and(|lane| lane >= vector.ty().lanes().into())
+    {
+        inst.replace_with(inst.ty().poison());
+    }
 }
 
 /// Gives the kernel a new entry block that holds all its variables and nothing else, so that each

@@ -1,0 +1,28 @@
+//! Names what LLVM's code generator for PTX would fail on without saying where.
+
+use ir_core::{CastOp, Error, Function, InstKind, Module, Result};
+
+pub(crate) fn check(module: &Module) -> Result<()> {
+    for inst in module.functions().into_iter().flat_map(Function::insts) {
+        let construct = match inst.kind() {
+            InstKind::Cast { op: CastOp::FpToSi | CastOp::FpToUi, to, .. }
+                if to.scalar_bits() > 64 =>
+            {
+                format!("converting a float to {to}")
+            }
+            InstKind::Cast { op: CastOp::SiToFp | CastOp::UiToFp, value, .. }
+                if value.ty().scalar_bits() > 64 =>
+            {
+                format!("converting {} to a float", value.ty())
+            }
+            _ => match inst.intrinsic() {
+                Some(name) if name.starts_with("llvm.amdgcn.") || name.starts_with("llvm.x86.") => {
+                    format!("`{name}`")
+                }
+                _ => continue,
+            },
+        };
+        return Err(Error::unsupported(format!("in PTX, {construct}"), inst.source_loc()));
+    }
+    Ok(())
+}
