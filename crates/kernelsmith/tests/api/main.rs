@@ -7,5 +7,7 @@ mod derivatives;
 mod device_features;
 mod hostile_ir;
 mod names;
+mod other_compilers;
 mod random_derivatives;
+mod rare_ir;
 mod typed;
