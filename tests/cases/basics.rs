@@ -7,8 +7,8 @@ use super::tabulate;
 use crate::case::Case;
 
 crate::runner::cases!("basics":
-    arguments, atomic_extrema, bit_choices, far_ids, in_kernel_form, null_initializers, row_walks,
-    short_groups, subnormals, tiled_ids,
+    arguments, atomic_extrema, bit_choices, far_ids, gathered_vectors, in_kernel_form,
+    null_initializers, row_walks, short_groups, subnormals, tiled_ids,
 );
 
 fn arguments(_: &mut Rng) -> Case {
@@ -58,6 +58,25 @@ fn far_ids(_: &mut Rng) -> Case {
         [x as i64, y as i64, i64::from(x as i32), i64::from(y as u32)]
     });
     Case::new(NdRange::from([64, 2]).with_offset(offset)).output(&end)
+}
+
+fn gathered_vectors(rng: &mut Rng) -> Case {
+    const ROUNDS: i32 = 5;
+    let table = tabulate(4 * 50, |_| rng.i32(0..999));
+    let indices = tabulate(100, |i| match i {
+        0 => ROUNDS,
+        40.. if rng.bool() => i32::MIN,
+        _ => rng.i32(0..50),
+    });
+    let end = tabulate(100, |i| {
+        let Ok(at) = usize::try_from(indices[i]) else { return 0 };
+        let weigh = |weights: &[i32]| -> i32 {
+            weights.iter().zip(&table[at * weights.len()..]).map(|(weight, x)| weight * x).sum()
+        };
+        let sum = weigh(&[1 + 31, 2, 3, 5 + 37]) + weigh(&[7, 11, 13]) + weigh(&[17 + 23, 19 + 29]);
+        (0..ROUNDS).fold(sum as u32, |mixed, _| mixed.wrapping_mul(3).wrapping_add(mixed >> 7))
+    });
+    Case::new(100).input(&indices).input(&table).changes(&[0u32; 100], &end)
 }
 
 fn in_kernel_form(rng: &mut Rng) -> Case {

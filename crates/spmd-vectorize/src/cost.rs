@@ -3,13 +3,16 @@
 use std::collections::VecDeque;
 
 use ir_core::internal::{Shape, Uniformity};
-use ir_core::{BinaryOp, Block, Inst, InstKind, Op, Value};
+use ir_core::{BinaryOp, Block, Inst, InstKind, Op, Type, Value};
 use rustc_hash::FxHashSet;
 
 use crate::leaves;
 
 /// How often a loop is guessed to run.
 pub(crate) const ITERATIONS: f64 = 16.0;
+
+/// A wide access may cover this many elements for each one that is wanted.
+pub(crate) const MOST_SPREAD: i64 = 4;
 
 /// Roughly how many machine instructions an instruction becomes.
 pub(crate) fn operations(inst: Inst<'_>) -> f64 {
@@ -31,7 +34,7 @@ pub(crate) struct Cost<'m> {
 }
 
 impl<'m> Cost<'m> {
-    pub(crate) fn of(uniformity: &Uniformity<'m>, lanes: u32) -> Self {
+    pub(crate) fn of(uniformity: &Uniformity<'m>, lanes: u32, masks_stores: bool) -> Self {
         const OPERATION: f64 = 0.35;
         const SCATTERED_ACCESS: f64 = 1.5;
         /// How much longer a loop runs when it waits for its slowest lane.
@@ -71,7 +74,7 @@ impl<'m> Cost<'m> {
                 cost.scalar += runs * f64::from(is_choice) * UNPREDICTABLE;
                 if let InstKind::Load { ptr, .. } | InstKind::Store { ptr, .. } = inst.kind()
                     && !is_shared_private_index(uniformity, ptr)
-                    && uniformity.shape(ptr).stride().is_none_or(|stride| stride.step.abs() > 64)
+                    && is_scattered(uniformity, inst, masks_stores)
                 {
                     cost.vector += vector_runs * SCATTERED_ACCESS;
                     if runs > 1.0 && may_share_cache_sets(uniformity, ptr, 0) {
@@ -85,6 +88,22 @@ impl<'m> Cost<'m> {
         }
         cost
     }
+}
+
+/// Whether a load or a store takes an instruction for each lane.
+fn is_scattered<'m>(uniformity: &Uniformity<'m>, access: Inst<'m>, masks_stores: bool) -> bool {
+    let (ptr, stored) = match access.kind() {
+        InstKind::Load { ptr, .. } => (ptr, None),
+        InstKind::Store { ptr, value, .. } => (ptr, Some(value.ty())),
+        _ => return false,
+    };
+    let Some(step) = uniformity.shape(ptr).stride().map(|it| it.step.unsigned_abs()) else {
+        return true;
+    };
+    // A store with gaps needs a mask, which narrow elements lack without mask registers.
+    let spread =
+        |ty: Type<'m>| if masks_stores || ty.scalar_bits() >= 32 { MOST_SPREAD } else { 1 };
+    step > 64 || stored.is_some_and(|ty| step > ty.size() * spread(ty) as u64)
 }
 
 /// Whether each lane has a row of its own, whose length is unknown or a multiple of half a page.

@@ -76,7 +76,7 @@ fn best_lanes(kernel: Function<'_>, options: &Options, remarks: &mut Vec<Remark>
         return 1;
     }
     let native = (options.vector_bits / 32).clamp(1, 32);
-    let cost = Cost::of(&uniformity, native);
+    let cost = Cost::of(&uniformity, native, options.mask_registers);
     if let Some(worst) = cost.worst.filter(|_| cost.vector > cost.scalar) {
         remarks.push(Remark::at(
             worst,

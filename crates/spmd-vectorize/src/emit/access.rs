@@ -5,10 +5,8 @@ use ir_core::{Access, AddressSpace, Builder, CastOp, Inst, InstKind, Type, Value
 
 use super::wide::Affine;
 use super::{Emitter, Mask, Wide};
+use crate::cost::MOST_SPREAD;
 use crate::{Remark, RemarkKind, leaves};
-
-/// A wide access may cover this many elements for each one that is wanted.
-const MOST_SPREAD: i64 = 4;
 
 /// The elements in memory that a strided access covers.
 struct Window<'m> {
@@ -304,10 +302,11 @@ impl<'m> Emitter<'_, 'm> {
             };
             return vec![(0..self.lanes).fold(leaf.vector(self.lanes).poison(), load)];
         }
-        if matches!(scalars[..], [(_, leaf)] if leaf == ty && !rare && stored.is_none())
-            && let Some(loaded) = self.load_along_rows(inst, ptr, access)
+        if stored.is_none()
+            && !rare
+            && let Some(loaded) = self.load_by_lanes(inst, ptr, access)
         {
-            return vec![loaded];
+            return loaded;
         }
         let has_instruction =
             if stored.is_some() { options.mask_registers } else { options.gathers };
