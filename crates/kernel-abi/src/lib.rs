@@ -64,7 +64,7 @@ pub use image_arg::{ImageSettings, Texels};
 pub use options::CompileOptions;
 pub use piece::{Piece, RangeValue};
 pub use printer::Printer;
-pub use range::{Geometry, NdRange};
+pub use range::{Geometry, NdRange, PerAxis};
 pub use sampler::{Addressing, Filter, Sampler};
 pub use signature::{Param, ParamKind, Signature};
 pub use source_loc::SourceLoc;

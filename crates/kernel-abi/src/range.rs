@@ -7,7 +7,7 @@ use crate::{DeviceError, Limits, Signature};
 /// ```
 /// use kernel_abi::NdRange;
 ///
-/// let row = NdRange::from(1000);
+/// let row = NdRange::from(1000).with_local(100);
 /// let picture = NdRange::from([640, 480]).with_local([16, 8]).with_offset([0, 32]);
 /// assert_ne!(row, picture);
 /// ```
@@ -18,20 +18,56 @@ pub struct NdRange {
     offset: Option<Extent>,
 }
 
+/// A number for each axis of a range: an array, a slice or a `Vec`, or a bare number for one axis.
+pub trait PerAxis {
+    /// The numbers, starting with x's.
+    fn per_axis(&self) -> &[usize];
+}
+
+impl PerAxis for usize {
+    fn per_axis(&self) -> &[usize] {
+        std::slice::from_ref(self)
+    }
+}
+
+impl PerAxis for [usize] {
+    fn per_axis(&self) -> &[usize] {
+        self
+    }
+}
+
+impl<const N: usize> PerAxis for [usize; N] {
+    fn per_axis(&self) -> &[usize] {
+        self
+    }
+}
+
+impl PerAxis for Vec<usize> {
+    fn per_axis(&self) -> &[usize] {
+        self
+    }
+}
+
+impl<T: PerAxis + ?Sized> PerAxis for &T {
+    fn per_axis(&self) -> &[usize] {
+        T::per_axis(self)
+    }
+}
+
 impl NdRange {
     /// A range of this size that starts at zero. The device chooses its work-group size.
-    pub fn new(global: impl AsRef<[usize]>) -> Self {
-        Self { global: Extent::new(global.as_ref(), 1), local: None, offset: None }
+    pub fn new(global: impl PerAxis) -> Self {
+        Self { global: Extent::new(global.per_axis(), 1), local: None, offset: None }
     }
 
     /// Sets the work-group size.
-    pub fn with_local(self, local: impl AsRef<[usize]>) -> Self {
-        Self { local: Some(Extent::new(local.as_ref(), 1)), ..self }
+    pub fn with_local(self, local: impl PerAxis) -> Self {
+        Self { local: Some(Extent::new(local.per_axis(), 1)), ..self }
     }
 
     /// Sets the first work-item's global id.
-    pub fn with_offset(self, offset: impl AsRef<[usize]>) -> Self {
-        Self { offset: Some(Extent::new(offset.as_ref(), 0)), ..self }
+    pub fn with_offset(self, offset: impl PerAxis) -> Self {
+        Self { offset: Some(Extent::new(offset.per_axis(), 0)), ..self }
     }
 
     /// Checks the range against a kernel and a device, and settles its work-group size.

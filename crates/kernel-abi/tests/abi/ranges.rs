@@ -57,3 +57,10 @@ fn pieces_cover_each_work_item_once() {
     }
     assert_eq!(visits, [[[1; 23]; 9]; 2]);
 }
+
+#[test]
+fn a_bare_number_is_one_axis_wherever_a_range_takes_sizes() {
+    let row = resolve(NdRange::new(512).with_local(256).with_offset(7), None, true).unwrap();
+    assert_eq!((row.dims, row.global), (1, [512, 1, 1]));
+    assert_eq!((row.local, row.offset), ([256, 1, 1], [7, 0, 0]));
+}
