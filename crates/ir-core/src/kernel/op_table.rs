@@ -45,6 +45,7 @@ impl Slot {
             Self::Texel(texel) => format!("a texel of {}", texel.name()),
             Self::Sampler => "a sampler".into(),
             Self::Number => "a number".into(),
+            Self::Integer => "an integer".into(),
             Self::Float => "a float".into(),
             Self::Addend => "a scalar float".into(),
             Self::AnyPointer => "a pointer".into(),
