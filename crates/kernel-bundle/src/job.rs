@@ -75,7 +75,7 @@ impl Job {
         let mut args = uploaded.args.iter().map(as_arg).collect::<Result<Vec<_>>>()?;
         let range = NdRange::new(&self.global).with_local(&self.local).with_offset(&self.offset);
         // SAFETY: the caller vouches for the kernel.
-        unsafe { kernel.launch_unchecked(&range, &mut args) }?.wait()?;
+        unsafe { kernel.launch_unchecked(range, &mut args) }?.wait()?;
 
         let download = |([_, whole], _): (&[RawBuffer; 2], _)| {
             let bytes = whole.clone().typed::<u8>().to_vec()?;

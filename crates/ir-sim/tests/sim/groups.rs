@@ -62,6 +62,6 @@ fn ids_in_a_short_last_group() {
     let ids = Sim::new().compile(&program.unwrap().sole_kernel().unwrap());
     let mut out = vec![0; 12];
     let range = NdRange::from([5, 3]).with_local([3, 2]).with_offset([10, 20]);
-    ids.unwrap().launch(&range, args![&mut out]).unwrap().wait().unwrap();
+    ids.unwrap().launch(range, args![&mut out]).unwrap().wait().unwrap();
     assert_eq!(out, [2, 1, 1, 1, 2, 1, 2, 2, 20, 5, 2, 1]);
 }

@@ -60,10 +60,10 @@ fn the_layout_comes_from_the_module_and_models_are_found_by_name() {
     options.models.define("vendor.triple", |x| x.unsigned(0) * 3);
     let reverse = compile(Sim::new().with_options(options)).unwrap();
     let mut out = vec![0; 5];
-    reverse.launch(&NdRange::from(4).with_local([4]), args![&mut out]).unwrap().wait().unwrap();
+    reverse.launch(NdRange::from(4).with_local([4]), args![&mut out]).unwrap().wait().unwrap();
     assert_eq!(out, [9, 6, 3, 0, 0]);
 
-    let error = reverse.launch(&NdRange::from(5).with_local([5]), args![&mut out]).unwrap_err();
+    let error = reverse.launch(NdRange::from(5).with_local([5]), args![&mut out]).unwrap_err();
     let finding = &Report::of(&error).unwrap().findings[0];
     assert_eq!(
         (finding.kind, finding.variable.as_deref()),

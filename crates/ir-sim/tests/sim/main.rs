@@ -37,7 +37,7 @@ fn run_with(options: &Options, declarations: &str, body: &str) -> Result<Vec<i32
     let kernel = Sim::new().with_options(options.clone()).compile_with(&kernel, &compile).unwrap();
     let (mut out, input) = (vec![0; 16], Vec::from_iter(0..16_i32));
     let range = NdRange::from(16).with_local([8]);
-    match kernel.launch(&range, args![&mut out, &input, &[5, 6, 7, 8], Arg::Local(32)]) {
+    match kernel.launch(range, args![&mut out, &input, &[5, 6, 7, 8], Arg::Local(32)]) {
         Ok(_) => Ok(out),
         Err(error) => Err(Report::of(&error).unwrap_or_else(|| panic!("{error}")).clone()),
     }

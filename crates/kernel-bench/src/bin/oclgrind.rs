@@ -100,7 +100,7 @@ fn time_sim(workload: &Workload, file: &Path) -> Result<Duration> {
             _ => Arg::SliceMut { bytes, data_type: None },
         });
         let range = NdRange::new(workload.global).with_local(workload.local);
-        Ok(kernel.launch(&range, &mut args.collect::<Vec<_>>())?.wait()?)
+        Ok(kernel.launch(range, &mut args.collect::<Vec<_>>())?.wait()?)
     })
 }
 

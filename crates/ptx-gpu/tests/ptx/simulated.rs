@@ -21,7 +21,7 @@ fn assert_agrees(kernel: &Kernel, words: usize) {
     options.sub_group_size = Some(32);
     let (judge, range) =
         (Sim::new().compile_with(kernel, &options), NdRange::from(GROUP).with_local(GROUP));
-    judge.unwrap().launch(&range, args![&mut expected]).unwrap().wait().unwrap();
+    judge.unwrap().launch(range, args![&mut expected]).unwrap().wait().unwrap();
     for arch in ["sm_60", "sm_90"] {
         assert_eq!(run_lowered(kernel, arch, GROUP, &start), expected, "{arch}");
     }

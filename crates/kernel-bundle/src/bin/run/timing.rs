@@ -110,5 +110,5 @@ fn launch(kernel: &GpuKernel, workload: &Workload, buffers: &[Buffer<u8>]) -> Re
     });
     let (range, mut args) = (kernel_bundle::range_of(workload), Vec::from_iter(args));
     // SAFETY: the workload stayed within its buffers in checked code, when it was packed.
-    Ok(unsafe { kernel.launch_unchecked(&range, &mut args) }?)
+    Ok(unsafe { kernel.launch_unchecked(range, &mut args) }?)
 }
