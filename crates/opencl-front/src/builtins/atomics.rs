@@ -2,8 +2,9 @@
 //!
 //! An order or a scope that is not a constant is taken as the strongest, which is always right.
 
+use ir_core::kernel::Group;
 use ir_core::{
-    Access, AddressSpace, Atomic, Builder, InstKind, Ordering, RmwOp, Scope, Type, Value,
+    Access, AddressSpace, Atomic, Builder, InstKind, Op, Ordering, RmwOp, Scope, Type, Value,
 };
 use kernel_lib::builtins::Sign;
 
@@ -16,7 +17,6 @@ pub(super) fn lower<'m>(call: &Call<'_, 'm>) -> Option<Value<'m>> {
 }
 
 fn fence<'m>(call: &Call<'_, 'm>) -> Option<Value<'m>> {
-    const LOCAL_FENCE: u64 = 1;
     let (ordering, scope) = match (call.name, call.args) {
         ("mem_fence", [_]) => (Ordering::AcqRel, Scope::Device),
         ("read_mem_fence", [_]) => (Ordering::Acquire, Scope::Device),
@@ -26,12 +26,36 @@ fn fence<'m>(call: &Call<'_, 'm>) -> Option<Value<'m>> {
         }
         _ => return None,
     };
-    let local_only = call.args.first()?.const_u64() == Some(LOCAL_FENCE);
-    let scope = if local_only { scope.min(Scope::WorkGroup) } else { scope };
+    let scope = reach(*call.args.first()?, scope);
     if ordering != Ordering::Relaxed {
         call.b.emit(&InstKind::Fence(Atomic { ordering, scope }));
     }
     call.done()
+}
+
+/// A barrier whose scope goes beyond its own group also releases and acquires in that scope.
+pub(super) fn barrier<'m>(call: &Call<'_, 'm>, group: Group) -> Option<Value<'m>> {
+    let own = if group == Group::Sub { Scope::SubGroup } else { Scope::WorkGroup };
+    let (fences, scope) = match *call.args {
+        [fences] => (fences, own),
+        [fences, scope] => (fences, reach(fences, scope_of(Some(scope)))),
+        _ => return None,
+    };
+    let fence = |ordering| {
+        if scope > own {
+            call.b.emit(&InstKind::Fence(Atomic { ordering, scope }));
+        }
+    };
+    fence(Ordering::Release);
+    let barrier = call.b.op(Op::Barrier(group), &[fences]);
+    fence(Ordering::Acquire);
+    Some(barrier)
+}
+
+/// A fence on local memory alone ends at the work-group.
+fn reach(fences: Value<'_>, scope: Scope) -> Scope {
+    const LOCAL_FENCE: u64 = 1;
+    if fences.const_u64() == Some(LOCAL_FENCE) { scope.min(Scope::WorkGroup) } else { scope }
 }
 
 fn legacy<'m>(call: &Call<'_, 'm>, name: &str) -> Option<Value<'m>> {

@@ -110,7 +110,7 @@ fn exchange<'m>(call: &Call<'_, 'm>, name: &str) -> Option<Value<'m>> {
         return call.refuse("a cluster size that is not a constant power of two");
     }
     Some(match (name, call.args) {
-        ("barrier", &[fences] | &[fences, _]) => b.op(Op::Barrier(Group::Sub), &[fences]),
+        ("barrier", _) => super::atomics::barrier(call, Group::Sub)?,
         ("elect", []) => b.zext(b.eq(lane(), first_lane()), call.result),
         ("all_equal", &[value]) => {
             let same = b.zext(b.all(b.eq(value, first(value))), call.result);

@@ -3,15 +3,13 @@
 use ir_core::kernel::{Group, WorkItem};
 use ir_core::{Axis, Builder, Op, Value};
 
-use super::Call;
+use super::{Call, atomics};
 
 pub(super) fn lower<'m>(call: &Call<'_, 'm>) -> Option<Value<'m>> {
     let b = &call.b;
     let ask = |query, axis| b.op(Op::WorkItem(query, axis), &[]);
     Some(match (call.name, call.args) {
-        ("barrier" | "work_group_barrier", &[fences] | &[fences, _]) => {
-            b.op(Op::Barrier(Group::Work), &[fences])
-        }
+        ("barrier" | "work_group_barrier", _) => atomics::barrier(call, Group::Work)?,
         ("get_work_dim", []) => b.op(Op::WorkDim, &[]),
         ("get_local_linear_id", []) => local_linear_id(b),
         ("get_global_linear_id", []) => linear_id(b, WorkItem::GlobalSize, |axis| {

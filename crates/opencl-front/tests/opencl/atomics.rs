@@ -106,3 +106,23 @@ fn orders_and_scopes_reach_the_ir() {
         assert!(line.contains(guarantee), "{statement} became {line}");
     }
 }
+
+#[test]
+fn a_barrier_with_a_wider_scope_releases_and_acquires_in_it() {
+    for (call, scope) in [
+        ("work_group_barrier(CLK_GLOBAL_MEM_FENCE, memory_scope_device)", Some("device")),
+        ("sub_group_barrier(CLK_GLOBAL_MEM_FENCE, memory_scope_work_group)", Some("workgroup")),
+        ("work_group_barrier(CLK_LOCAL_MEM_FENCE, memory_scope_device)", None),
+        ("work_group_barrier(CLK_GLOBAL_MEM_FENCE, memory_scope_work_group)", None),
+        ("barrier(CLK_GLOBAL_MEM_FENCE)", None),
+    ] {
+        let source = format!("kernel void test(global int *data) {{ {call}; }}");
+        let text = kernel(&source).to_module().unwrap().to_string();
+        let fences =
+            text.lines().filter_map(|line| line.strip_prefix("  fence ")?.split(',').next());
+        let expected = scope.into_iter().flat_map(|scope| {
+            ["release", "acquire"].map(|order| format!("syncscope(\"{scope}\") {order}"))
+        });
+        assert_eq!(fences.collect::<Vec<_>>(), expected.collect::<Vec<_>>(), "{call}");
+    }
+}
