@@ -2,8 +2,8 @@
 
 use ir_core::kernel::{Effects, Group, SubGroupQuery, WorkItem};
 use ir_core::{
-    AddressSpace, Atomic, Builder, Error, Function, Inst, InstKind, Metadata, Module, Op, Result,
-    Scope, transform,
+    Access, AddressSpace, Atomic, Builder, Error, Function, Inst, InstKind, Metadata, Module, Op,
+    Ordering, Result, Scope, transform,
 };
 
 use crate::{Options, ids};
@@ -43,6 +43,7 @@ pub(crate) fn prepare(module: &mut Module, options: &Options) -> Result<()> {
 
     let kernel = module.kernel()?;
     transform::expand_constant_exprs(kernel);
+    mark_fenced_updates(kernel);
     for inst in kernel.insts() {
         // A sub-group is one vector, whose lanes are always in step.
         if inst.intrinsic().is_some_and(|name| HINTS.contains(&name))
@@ -57,6 +58,29 @@ pub(crate) fn prepare(module: &mut Module, options: &Options) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// A relaxed update after a release fence is a release, so its write may not be left out. Saying so
+/// costs nothing on x86.
+fn mark_fenced_updates(kernel: Function<'_>) {
+    let releases = |inst: &Inst<'_>| {
+        matches!(inst.kind(), InstKind::Fence(Atomic { ordering, scope })
+            if ordering != Ordering::Acquire && scope >= Scope::Device)
+    };
+    let insts = kernel.insts();
+    if !insts.iter().any(releases) {
+        return;
+    }
+    for inst in insts {
+        let mut kind = inst.kind();
+        if let InstKind::AtomicRmw { access: Access { atomic: Some(atomic), .. }, .. } = &mut kind
+            && inst.ty().is_int()
+            && atomic.ordering == Ordering::Relaxed
+        {
+            atomic.ordering = Ordering::Release;
+            inst.replace_with(Builder::before(inst).emit(&kind));
+        }
+    }
 }
 
 /// Refuses what only another pass or another target can handle.

@@ -66,6 +66,22 @@ fn lanes_that_walk_along_long_rows_are_no_more_than_the_cache_has_ways() {
 }
 
 #[test]
+fn an_update_that_changes_nothing_is_skipped_unless_a_fence_makes_it_a_release() {
+    for (fence, is_skipped) in [("", true), ("write_mem_fence(CLK_GLOBAL_MEM_FENCE);", false)] {
+        let source = format!(
+            "kernel void k(global int *data, global int *flags) {{
+            int i = get_global_id(0);
+            data[i] = 1; {fence}
+            atomic_or(&flags[i / 100], 1);
+        }}"
+        );
+        let (code, _) = vectorized(&source, &wide());
+        assert!(code.contains("atomicrmw or"), "{code}");
+        assert_eq!(code.contains("load atomic"), is_skipped, "{code}");
+    }
+}
+
+#[test]
 fn uniform_work_stays_scalar() {
     let source = "kernel void k(global float *a, global float *table, int n) {
         float sum = 0;
