@@ -9,13 +9,14 @@ use std::ffi::{CStr, c_char};
 use std::ptr;
 use std::sync::{Mutex, Once, PoisonError};
 
-use corosensei::stack::DefaultStack;
+use corosensei::stack::{DefaultStack, Stack};
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 use llvm_sys::error_handling::LLVMInstallFatalErrorHandler;
 
 use crate::{Error, Module, Result};
 
 const STACK_BYTES: usize = 512 << 20;
+const KEPT_BYTES: usize = 2 << 20;
 
 /// Mapping a stack and touching its pages takes as long as a short list of passes.
 static SPARE_STACK: Mutex<Option<DefaultStack>> = Mutex::new(None);
@@ -66,13 +67,22 @@ impl Module {
                 return Err(Error::Llvm(message));
             }
         };
-        *spare() = Some(coroutine.into_stack());
+        let stack = coroutine.into_stack();
+        release_deep_pages(&stack);
+        *spare() = Some(stack);
         *self = module;
         match self.take_diagnostics() {
             Some(errors) => Err(Error::Llvm(errors)),
             None => result,
         }
     }
+}
+
+/// Gives back the memory that a deep recursion touched.
+fn release_deep_pages(idle: &DefaultStack) {
+    let start = ptr::without_provenance_mut(idle.base().get() - STACK_BYTES);
+    // SAFETY: the pages are the stack's own, and nothing runs on it.
+    unsafe { libc::madvise(start, STACK_BYTES - KEPT_BYTES, libc::MADV_DONTNEED) };
 }
 
 extern "C" fn on_fatal_error(reason: *const c_char) {
