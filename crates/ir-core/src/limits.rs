@@ -22,16 +22,18 @@ const MAX_UNROLL_COUNT: u64 = 4096;
 /// Reads source or IR from a file, which may be a pipe that never ends.
 pub fn read_input(path: &Path) -> io::Result<Vec<u8>> {
     let (file, limit) = (File::open(path)?, MAX_FILE_GIB << 30);
-    let size = file.metadata()?.len();
+    let (size, mut bytes) = (file.metadata()?.len(), Vec::new());
     if size <= limit {
-        let mut bytes = Vec::new();
         bytes.try_reserve_exact(size as usize)?;
-        if file.take(limit + 1).read_to_end(&mut bytes)? as u64 <= limit {
-            return Ok(bytes);
-        }
+        file.take(limit + 1).read_to_end(&mut bytes)?;
     }
-    let message = format!("it is over the limit of {MAX_FILE_GIB} GiB");
-    Err(io::Error::new(io::ErrorKind::FileTooLarge, message))
+    if size.max(bytes.len() as u64) > limit {
+        let message = format!("it is over the limit of {MAX_FILE_GIB} GiB");
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
+    } else if matches!(bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
+        return Err(io::Error::new(io::ErrorKind::InvalidData, "it is UTF-16; save it as UTF-8"));
+    }
+    Ok(bytes)
 }
 
 /// LLVM's parser recurses once for each bracket of text IR.
@@ -64,9 +66,9 @@ pub(crate) fn check_types(module: &Module) -> Result<()> {
     module.globals().iter().try_for_each(|global| check(global.value_type())).map_err(unplaced)?;
     for function in module.functions() {
         check(function.function_type()).map_err(unplaced)?;
-        let by_value = (0..function.params().len())
+        let mut by_value = (0..function.params().len())
             .filter_map(|index| function.attributes().of_param(index).ty("byval"));
-        by_value.into_iter().try_for_each(&mut check).map_err(unplaced)?;
+        by_value.try_for_each(&mut check).map_err(unplaced)?;
         for inst in function.insts() {
             let ty = match inst.kind() {
                 InstKind::Alloca { ty, .. } | InstKind::Gep { source: ty, .. } => ty,

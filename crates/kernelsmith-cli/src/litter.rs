@@ -68,7 +68,7 @@ fn watched_paths() -> MutexGuard<'static, Vec<PathBuf>> {
     WATCH.call_once(|| {
         let ignored = ignored_signals();
         let ending = [SIGHUP, SIGINT, SIGQUIT, SIGTERM].into_iter();
-        let ending = ending.filter(|signal| ignored >> (signal - 1) & 1 == 0);
+        let ending = ending.filter(|signal| ignored & (1 << (signal - 1)) == 0);
         // With SIGXFSZ caught, a write past `ulimit -f` fails as one to a full disk does.
         let Ok(mut signals) = Signals::new(ending.chain([SIGXFSZ])) else { return };
         thread::spawn(move || {

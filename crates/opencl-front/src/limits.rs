@@ -32,7 +32,7 @@ impl Allowance {
         let scale = scale.filter(|&scale| scale > 0.0).unwrap_or(1.0).min(1e6);
         let size = source.len() as f64 / f64::from(1 << 20);
         let scaled = |base: f64, per_mebibyte: f64| ((base + per_mebibyte * size) * scale) as u64;
-        Self { seconds: scaled(20.0, 10.0).max(1), mebibytes: scaled(2048.0, 256.0).max(1) }
+        Self { seconds: scaled(10.0, 10.0).max(1), mebibytes: scaled(1024.0, 256.0).max(1) }
     }
 
     /// Limits a clang that has not been given its source yet. Doing so before it starts would cost

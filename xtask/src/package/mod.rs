@@ -62,6 +62,8 @@ pub(crate) fn run() -> Result<()> {
 /// This build has a folder of its own, since it would make all the others start again.
 fn check_without_llvm(build: &mut Command, folder: &Path) -> Result<()> {
     build.env("CARGO_TARGET_DIR", folder).env("LLVM_SYS_221_PREFIX", folder.join("nothing"));
+    // Otherwise it would depend on timing whether `llvm-sys` fails first.
+    build.arg("--keep-going");
     let messages = String::from_utf8(build.output().context("cannot start cargo")?.stderr)?;
     ensure!(
         messages.contains("apt install llvm-22-dev"),

@@ -35,7 +35,7 @@ fn the_size_of_a_file() {
 fn macros_that_expand_without_end() {
     let doubling = levels(60, "#define M@ M^ M^\n");
     let mut sandbox = kernel(&format!("#define M0 x,\n{doubling}"), "int all[] = { M60 };");
-    sandbox.env.push(("KERNELSMITH_CLANG_LIMIT_SCALE", "0.05"));
+    sandbox.env.push(("KERNELSMITH_CLANG_LIMIT_SCALE", "0.1"));
     sandbox.refuses(RUN, &["a macro that expands", "KERNELSMITH_CLANG_LIMIT_SCALE"]);
 
     // A real clang could meet either limit first.

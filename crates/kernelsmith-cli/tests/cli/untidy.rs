@@ -33,6 +33,16 @@ fn source_headers_and_ir() {
 }
 
 #[test]
+fn utf_16_is_named() {
+    let sandbox = Sandbox::new("");
+    for (name, text) in [("k.cl", SOURCE), ("k.ll", IR)] {
+        let units = Vec::from_iter(format!("\u{feff}{text}").encode_utf16());
+        sandbox.write(name, bytemuck::cast_slice(&units));
+        sandbox.refuses(&format!("inspect {name}"), &[name, "save it as UTF-8"]);
+    }
+}
+
+#[test]
 fn arrays_in_every_order_and_version() {
     let sandbox = Sandbox::new("kernel void k(global short *x) {}");
     for version in 1..=3 {
