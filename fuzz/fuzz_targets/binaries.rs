@@ -2,11 +2,11 @@
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let _ = gen_isa::ZeInfo::read(bytes);
+    let _ = gen_isa::ZeInfo::parse(bytes);
     let Ok(object) = amdgpu_build::CodeObject::parse(bytes) else { return };
     for kernel in object.kernels {
         for items in [0, 64, kernel.layout.max_group_items] {
-            assert!(kernel.occupancy(items, items) <= kernel.chip.max_waves());
+            assert!(kernel.occupancy(items, items) <= kernel.arch.max_waves());
         }
     }
 });

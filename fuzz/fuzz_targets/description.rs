@@ -2,11 +2,12 @@
 //! code, so that the launcher follows each index and offset in it.
 #![no_main]
 
-use gpu_launch::Gpu;
-use gpu_launch::driver::{Driver, Launch, Loaded};
+use gpu_launch::internal::{Launch, Loaded};
+use gpu_launch::{Driver, Gpu};
+use kernel_abi::internal::HostMemory;
 use kernel_abi::{
-    Arg, Binary, Device, DeviceError, DeviceInfo, Event, Executable, HostMemory, LaunchDescription,
-    ParamKind, Printer, RawBuffer,
+    Arg, Binary, Device, DeviceError, DeviceInfo, Event, Executable, LaunchDescription, ParamKind,
+    Printer, RawBuffer,
 };
 
 libfuzzer_sys::fuzz_target!(|json: &str| {
@@ -14,7 +15,7 @@ libfuzzer_sys::fuzz_target!(|json: &str| {
     let again = LaunchDescription::from_json(&description.to_json()).unwrap();
     assert_eq!((&again.signature, &again.hidden), (&description.signature, &description.hidden));
     description.target = TARGET.to_owned();
-    let _ = launch(Binary { code: Vec::new(), description }).map_err(|error| error.to_string());
+    let _ = launch(Binary::new(Vec::new(), description)).map_err(|error| error.to_string());
 });
 
 const TARGET: &str = "idle";
@@ -34,7 +35,7 @@ fn launch(binary: Binary) -> Result<(), DeviceError> {
     let params = &binary.description.signature.params;
     let mut args: Vec<_> = params.iter().map(|param| arg(&param.kind)).collect();
     // SAFETY: the driver runs no code.
-    let event = unsafe { gpu.load(&binary)?.launch_unchecked(&[6, 2].into(), &mut args) };
+    let event = unsafe { gpu.load(&binary)?.launch_unchecked([6, 2], &mut args) };
     event?.wait().map(drop)
 }
 
@@ -46,8 +47,12 @@ impl Driver for Idle {
         &self.0
     }
 
-    fn target(&self) -> (&'static str, String) {
-        (TARGET, String::new())
+    fn target(&self) -> &'static str {
+        TARGET
+    }
+
+    fn arch(&self) -> String {
+        String::new()
     }
 
     fn allocate(&self, bytes: u64) -> Result<RawBuffer, DeviceError> {

@@ -6,7 +6,8 @@
 use std::fmt::{Debug, Display};
 use std::str::FromStr;
 
-use kernel_abi::{self as abi, Count, DataType, ScalarType};
+use kernel_abi::internal::Count;
+use kernel_abi::{self as abi, DataType, ScalarType};
 
 // These two parsers are private, so they are compiled here, under the names that they expect.
 extern crate self as kernelsmith;
@@ -28,7 +29,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     if let Some(count) = round_trip::<Count>(text) {
         assert!(count.evaluate([u64::MAX, 0, 7], |_| Some(&[0x7f; 8])) <= Count::MAX);
     }
-    round_trip::<amdgpu_build::Chip>(text);
+    round_trip::<amdgpu_build::Arch>(text);
     round_trip::<gen_isa::Arch>(text);
     let _ = text.parse::<opencl_front::Options>();
     let _ = gen_isa::VectorVariant::parse(text);

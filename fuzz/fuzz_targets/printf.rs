@@ -3,7 +3,7 @@
 //! An input is a format, a line with a letter for each argument's type, and the arguments' bytes.
 #![no_main]
 
-use kernel_abi::printf::{ArgKind, ArgType, Table, check, header};
+use kernel_abi::internal::printf::{ArgKind, ArgType, Table, check, header};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let mut parts = input.splitn(3, |&byte| byte == b'\n');
