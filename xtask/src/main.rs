@@ -16,6 +16,7 @@ mod science;
 mod shell;
 mod system;
 mod test;
+mod valgrind;
 mod vulkan;
 
 use anyhow::Result;
@@ -31,7 +32,7 @@ enum Task {
     Demo(Forwarded),
     /// Measure the error of each math function, and write the tables of docs/accuracy.md
     Accuracy(Forwarded),
-    /// Compare devices with `sim` on random kernels, and shrink those that differ
+    /// Compare devices with `sim` on random kernels, or with --mutate try odd IR on every compiler
     Fuzz(Forwarded),
     /// Time kernels beside OpenCL's CPU runtimes and ISPC, which it fetches
     Bench(Forwarded),

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::{hip, opencl, package, ptxas, science, shell, system, vulkan};
+use crate::{hip, opencl, package, ptxas, science, shell, system, valgrind, vulkan};
 
 #[derive(clap::Args)]
 pub(crate) struct Test {
@@ -77,6 +77,12 @@ impl Test {
         shell::run(&mut cargo)?;
         if self.target.is_none() {
             science::run_examples(self.full)?;
+        }
+        if self.full && self.target.is_none() {
+            valgrind::run(&cargo)?;
+            // The parsers' fuzzers are outside the workspace, where nothing else would build them.
+            let fuzzers = ["check", "--manifest-path", "fuzz/Cargo.toml", "--no-default-features"];
+            shell::run(&mut shell::cargo(&fuzzers))?;
         }
         if self.full && matches!(self.target, None | Some(Target::Vulkan)) {
             // The same packages and features, so that nothing is built again.

@@ -1,0 +1,46 @@
+//! Runs the tests of the modules with `unsafe` code under valgrind.
+
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::shell;
+
+/// A forked child reads untrusted bitcode, and exits without freeing. Nothing is suppressed.
+const RUNNER: &str = "valgrind --quiet --error-exitcode=99 --fair-sched=yes --leak-check=full \
+    --show-leak-kinds=definite --errors-for-leak-kinds=definite --child-silent-after-fork=yes";
+
+/// Each test program, with the starts of the names of its tests to run.
+const TESTS: &[(&str, &str)] = &[
+    // LLVM's wrapper, and the cache.
+    ("core", "handles:: modules:: foreign_ir::sound cache::"),
+    // Host memory.
+    ("abi", "buffers:: arguments::"),
+    // The launcher, over a double of CUDA.
+    ("launch", "cuda::"),
+    // The JIT's loader, memory and calls.
+    ("jit", "loading:: engine::a_ engine::code_ debugging::an_address debugging::perf_gets_a_dump"),
+    // The CPU's launches, and those on a double of HIP and on Vulkan.
+    (
+        "toolkit",
+        "device_api::buffers_keep device_api::a_sub_range device_api::tasks_of device_api::printed \
+         device_api::large_and amdgpu::hip:: vulkan::a_kernel_prints",
+    ),
+];
+
+/// `tests` is the command that ran all tests, whose variables these need too.
+pub(crate) fn run(tests: &Command) -> Result<()> {
+    let runner = format!("target.'cfg(all())'.runner = '{RUNNER}'");
+    for (program, names) in TESTS {
+        // The same packages and features, so that nothing is built again.
+        let mut cargo =
+            shell::cargo(&["test", "--workspace", "--all-features", "--config", &runner]);
+        cargo.envs(tests.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        for costly in ["KERNELSMITH_FULL_TESTS", "KERNELSMITH_VULKAN_VALIDATION", "OCL_ICD_VENDORS"]
+        {
+            cargo.env_remove(costly);
+        }
+        shell::run(cargo.args(["--test", program, "--"]).args(names.split_whitespace()))?;
+    }
+    Ok(())
+}
