@@ -1,9 +1,11 @@
 //! Gives valid IR to each compiler, which must answer with a result or with a refusal.
 
 use std::fmt::Display;
+use std::io::Write;
+use std::process::{Command, Stdio};
 
 use ir_core::{Kernel, Module};
-use kernelsmith::abi::{ParamKind, Printer};
+use kernelsmith::abi::{ImageDim, ImageFormat, ImageLayout, ParamKind, Printer};
 use kernelsmith::ad::{self, Mode, Request};
 use kernelsmith::sim::{self, Sim};
 use kernelsmith::{Arg, CompileOptions, Device, NdRange, Target, opencl};
@@ -61,26 +63,39 @@ impl Trial {
             Err(error) if stage == "load" => return judge(Err::<(), _>(error)),
             Err(_) => return Ok(Answer::Skipped),
         };
-        let mut options = CompileOptions::default();
-        options.checked = self.variant % 3 == 1;
         match stage {
             "load" => Ok(Answer::Result),
             "sim" => judge(run(&kernel)),
-            "forward" | "reverse" | "other-modes" => judge(differentiate(&kernel, stage)),
-            name => {
-                let archs: &[_] = match name {
-                    "cpu" => &["AVX2", "none", "x64", "SSE4.2", "AVX", "AVX512"],
-                    "ptx" => &["sm_60", "sm_75", "sm_90"],
-                    "amdgpu" => &["gfx90a", "gfx1030", "gfx1100", "gfx1201"],
-                    "intel" => &["spirv,+f16", "spirv", "spirv,-f64,-subgroups"],
-                    _ => &["desktop", "desktop", "minimal", "webgpu"],
-                };
-                let target =
-                    Target::new(name, Some(archs[(self.variant / 3) as usize % archs.len()]));
-                let target = target.map_err(|error| internal(&error))?;
-                judge(target.compile(&kernel, &options))
-            }
+            "forward" | "reverse" | "other-modes" => match differentiate(&kernel, stage) {
+                // A derivative is a kernel again, and one target tries it.
+                Ok(derivative) if dice.one_in(2) => {
+                    self.compile(&derivative, dice.pick(&Target::names())).map(|_| Answer::Result)
+                }
+                outcome => judge(outcome),
+            },
+            target => self.compile(&kernel, target),
         }
+    }
+
+    fn compile(&self, kernel: &Kernel, name: &str) -> Result<Answer, Failure> {
+        let archs: &[_] = match name {
+            "cpu" => &["AVX2", "none", "x64", "SSE4.2", "AVX", "AVX512"],
+            "ptx" => &["sm_60", "sm_75", "sm_90"],
+            "amdgpu" => &["gfx1100", "gfx90a", "gfx1030", "gfx1201"],
+            "intel" => &["spirv,+f16", "spirv", "spirv,-f64,-subgroups"],
+            _ => &["desktop", "desktop", "desktop", "minimal", "webgpu"],
+        };
+        let arch = archs[(self.variant / 3) as usize % archs.len()];
+        let target = Target::new(name, Some(arch)).map_err(|error| internal(&error))?;
+        let mut options = CompileOptions::default();
+        options.checked = self.variant % 3 == 1;
+        let outcome = target.compile(kernel, &options);
+        match (name, &outcome) {
+            ("intel", Ok(binary)) => validate(&binary.code, "spv1.4")?,
+            ("vulkan", Ok(binary)) => validate(&binary.code, "vulkan1.1")?,
+            _ => {}
+        }
+        judge(outcome)
     }
 
     fn load(&mut self) -> kernelsmith::Result<Kernel> {
@@ -102,22 +117,37 @@ impl Trial {
     }
 }
 
-fn differentiate(kernel: &Kernel, stage: &str) -> kernelsmith::Result<()> {
+fn differentiate(kernel: &Kernel, stage: &str) -> kernelsmith::Result<Kernel> {
     let params = kernel.signature().params.iter().map(|param| param.name.as_str());
     let active: Vec<_> =
         params.filter(|name| ["in", "out", "scale", "tile"].contains(name)).collect();
-    match stage {
-        "forward" => drop(ad::kernel::forward(kernel, &active)?),
-        "reverse" => drop(ad::kernel::reverse(kernel, &active)?),
-        _ => drop(ad::kernel::split(kernel, &active)?),
-    }
-    Ok(())
+    Ok(match stage {
+        "forward" => ad::kernel::forward(kernel, &active)?,
+        "reverse" => ad::kernel::reverse(kernel, &active)?,
+        _ => ad::kernel::split(kernel, &active)?.reverse,
+    })
+}
+
+/// We write SPIR-V ourselves, so no verifier of LLVM's has seen it.
+fn validate(spirv: &[u8], environment: &str) -> Result<(), Failure> {
+    let run = || {
+        let mut command = Command::new("spirv-val");
+        command.args(["--target-env", environment, "-"]);
+        let mut child =
+            command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
+        child.stdin.take().map(|mut input| input.write_all(spirv)).transpose()?;
+        child.wait_with_output()
+    };
+    let output = run().map_err(|error| internal(&format!("cannot run spirv-val: {error}")))?;
+    let log = String::from_utf8_lossy(&output.stderr);
+    if output.status.success() { Ok(()) } else { Err(internal(&format!("spirv-val: {log}"))) }
 }
 
 /// Launches the kernel on `sim`, and if it ends there without a finding, on the CPU with checks.
 fn run(kernel: &Kernel) -> kernelsmith::Result<()> {
     let mut options = sim::Options::default();
     options.step_limit = 100_000;
+    let layout = ImageLayout::new(ImageDim::D2, &[32, 32], ImageFormat::R32F).expect("it is small");
     for device in [Sim::new().with_options(options).into(), Device::open("cpu")?] {
         let device: Device = device.with_printer(Printer::new(|_| ()));
         let compiled = device.compile(kernel)?;
@@ -130,6 +160,7 @@ fn run(kernel: &Kernel) -> kernelsmith::Result<()> {
                     (0..ty.size().unwrap_or(0).min(4096)).map(|at| if at == 0 { 3 } else { 0 });
                 Arg::Value { bytes: bytes.collect(), data_type: None }
             }
+            ParamKind::Image(_) => layout.view(buffer),
             ParamKind::Local(_) => Arg::Local(4096),
             _ => buffer.as_raw().into(),
         });

@@ -89,6 +89,7 @@ fn lower(
     description.entry = entry::finish(&module, signature, shared)?;
     observe("amdgcn", &module);
     chip.optimize(&mut module, &chip.kernel_target())?;
+    operations::return_after_traps(&module);
     observe("optimized", &module);
     entry::check_local_memory(&module)?;
     Ok((module, chip, description))

@@ -93,3 +93,17 @@ fn barrier<'m>(b: &AmdBuilder<'m>, group: Group, fences: Value<'m>) {
         Group::Sub => b.fenced_barrier("wave.barrier", Scope::SubGroup, fenced),
     }
 }
+
+/// On gfx11 a trap is a sequence of instructions, and LLVM 22 fails to encode one that is followed
+/// by `unreachable`.
+pub(super) fn return_after_traps(module: &Module) {
+    let traps =
+        ["llvm.trap", "llvm.ubsantrap"].into_iter().filter_map(|name| module.function(name));
+    for next in traps.flat_map(|trap| trap.callers()).filter_map(|call| call.next()) {
+        let returns_nothing = next.function().is_some_and(|it| it.result_type().is_void());
+        if returns_nothing && matches!(next.kind(), ir_core::InstKind::Unreachable) {
+            Builder::before(next).ret_void();
+            next.erase();
+        }
+    }
+}

@@ -40,7 +40,10 @@ pub(super) fn settle(module: &mut Module) -> Result<()> {
         let family = name.split('.').next().unwrap_or_default();
         let is_kept =
             KEPT.split(' ').any(|kept| kept == name) || name.starts_with("vector.reduce.");
-        if is_kept || PROCESSORS.contains(&family) {
+        // Code generators take such a funnel's count modulo its width with a library's help.
+        let bits = function.result_type().scalar_bits();
+        let is_odd_funnel = name.starts_with("fsh") && bits > 64 && !bits.is_power_of_two();
+        if is_kept && !is_odd_funnel || PROCESSORS.contains(&family) {
             continue;
         }
         for call in calls {
@@ -78,6 +81,14 @@ fn written_out<'m>(name: &str, call: Inst<'m>) -> Option<Value<'m>> {
         ("annotation" | "ptr.annotation", &[value, ..])
         | ("launder.invariant.group" | "strip.invariant.group", &[value]) => value,
         ("arithmetic.fence", &[x]) => b.freeze(x),
+        ("fshl" | "fshr", &[high, low, by]) => {
+            let by = b.urem(by, ty.scalar_bits());
+            let rest = b.sub(ty.scalar_bits() - 1, by);
+            match name {
+                "fshl" => b.or(b.shl(high, by), b.lshr(b.lshr(low, 1), rest)),
+                _ => b.or(b.shl(b.shl(high, 1), rest), b.lshr(low, by)),
+            }
+        }
         ("sshl.sat" | "ushl.sat", &[x, by]) => {
             let (shifted, all) = (b.shl(x, by), ty.const_int(-1));
             let (back, limit) = match name {

@@ -79,8 +79,16 @@ fn avoid_rare_vectors(inst: Inst<'_>) {
             inst.replace_with(b.compose(inst.ty(), &[b.emit(&kind)]));
         }
         InstKind::Call { args, .. } if inst.ty().is_vector() && inst.ty().lanes() == 1 => {
-            let (Some(op @ Op::Math(_)), b) = (inst.op(), Builder::before(inst)) else { return };
-            let lane = b.op(op, &Vec::from_iter(args.iter().map(|&arg| b.extract(arg, 0))));
+            let b = Builder::before(inst);
+            let lanes = || Vec::from_iter(args.iter().map(|&arg| b.extract(arg, 0)));
+            let has_one_type = inst.ty().is_float() && args.iter().all(|arg| arg.ty() == inst.ty());
+            let lane = match (inst.op(), inst.intrinsic()) {
+                (Some(op @ Op::Math(_)), _) => b.op(op, &lanes()),
+                (_, Some(name)) if has_one_type && name.matches('.').count() == 1 => {
+                    b.elementwise(name, &lanes())
+                }
+                _ => return,
+            };
             lane.as_inst()
                 .filter(|_| lane.ty().is_float())
                 .inspect(|it| it.set_flags(inst.flags()));

@@ -132,8 +132,8 @@ impl Program {
         crate::limits::bound_kernel(&module)?;
         let signature = signature_of(entry)?;
         let variables = self.share_variables(&module)?;
-        portable::make_portable(&module);
         intrinsics::settle(&mut module)?;
+        portable::make_portable(&module);
         module.sweep();
         Ok(Kernel { bitcode: module.to_bitcode()?.into(), signature: signature.into(), variables })
     }

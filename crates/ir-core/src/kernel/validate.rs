@@ -9,6 +9,13 @@ use crate::{
 
 /// Checks that each `ks.` function is an operation of the table, and gives it its attributes.
 pub(super) fn adopt_ops(module: &Module) -> Result<()> {
+    // Operations are convergent without tokens, and LLVM allows no mixture.
+    let gives_token = |f: &Function<'_>| f.name().starts_with("llvm.experimental.convergence.");
+    if let Some(call) =
+        module.functions().into_iter().filter(gives_token).flat_map(Function::callers).next()
+    {
+        return Err(Error::unsupported("a convergence token", call.source_loc()));
+    }
     for function in module.functions().into_iter().filter(|f| f.name().starts_with("ks.")) {
         let invalid = |why: &str| Error::Invalid(format!("`{}` {why}", function.name()));
         let op = function.op().ok_or_else(|| invalid("is not a kernel operation"))?;

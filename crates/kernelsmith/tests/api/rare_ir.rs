@@ -29,6 +29,21 @@ fn shifts_saturate() {
     gives("%r = call $V @llvm.ushl.sat($V %x, $V splat (i32 1))", [2, -1, i32::MIN, -1]);
 }
 
+/// 129 is 33 modulo 96, and 159 is 96 less 33.
+#[test]
+fn funnels_of_odd_widths_take_their_count_modulo_the_width() {
+    for (name, by) in [("fshl", 129), ("fshr", 159)] {
+        let body = format!(
+            "%all = bitcast $V %x to i128
+             %high = trunc i128 %all to i96
+             %moved = call i96 @llvm.{name}(i96 %high, i96 -1, i96 {by})
+             %wide = zext i96 %moved to i128
+             %r = bitcast i128 %wide to $V"
+        );
+        gives(&body, [-1, 3, -4, 0]);
+    }
+}
+
 #[test]
 fn lanes_move() {
     gives("%r = call $V @llvm.vector.reverse($V %x)", [!BIG, BIG, -2, 1]);
