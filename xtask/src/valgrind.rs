@@ -20,11 +20,12 @@ const TESTS: &[(&str, &str)] = &[
     ("launch", "cuda::"),
     // The JIT's loader, memory and calls.
     ("jit", "loading:: engine::a_ engine::code_ debugging::an_address debugging::perf_gets_a_dump"),
-    // The CPU's launches, and those on a double of HIP and on Vulkan.
+    // Launches on the CPU, on a double of HIP and on Vulkan. The tests that list all devices are
+    // left out, since loading every OpenCL runtime takes minutes here.
     (
         "toolkit",
-        "device_api::buffers_keep device_api::a_sub_range device_api::tasks_of device_api::printed \
-         device_api::large_and amdgpu::hip:: vulkan::a_kernel_prints",
+        "device_api::tasks_of device_api::slices_of_vectors device_api::large_and \
+         amdgpu::hip::arguments amdgpu::hip::adopted vulkan::a_misaligned vulkan::zeros_keep",
     ),
 ];
 

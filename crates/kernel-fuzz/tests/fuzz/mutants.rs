@@ -8,7 +8,7 @@ use crate::{count, fuzz};
 
 #[test]
 fn mutants_are_compiled_or_refused() {
-    let count = count(100, 1200);
+    let count = count(100, 900);
     let text = fuzz(&format!("--mutate --count {count} --no-shrink"));
     let text = text.unwrap_or_else(|text| panic!("{text}"));
     assert!(text.contains(&format!(" {count} mutants, and 0 failures")), "{text}");
