@@ -15,6 +15,8 @@ const THREADS: usize = 8;
 const SLACK_BLOCKS: isize = 100;
 /// The C library's count includes the freed blocks that each thread keeps at hand.
 const SLACK_BYTES: usize = 400 << 10;
+/// The heaps of a Vulkan driver and its validation layer vary more.
+const DRIVER_SLACK_BYTES: usize = 2 << 20;
 
 const SOURCE: &str = r#"kernel void turn(global int *xs, local int *tile, int prints) {
     size_t i = get_local_id(0);
@@ -29,7 +31,7 @@ kernel void count(global int *xs) { xs[get_global_id(0)]++; }"#;
 fn launches_from_eight_threads_leak_nothing() {
     let mut options = CompileOptions::default();
     options.printf_bytes = 4096;
-    // The last two stand for the launcher that all GPUs share, and for a real driver.
+    // The last two stand for the launcher that all GPUs share, and for a driver.
     for (name, launches) in [("cpu", 100_000), ("sim:ptx", 2_400), ("vulkan", 2_400)] {
         let device = Device::open(name).unwrap().with_printer(Printer::new(|_| ()));
         let program = opencl::compile("leaks.cl", SOURCE, &Default::default()).unwrap();
@@ -39,7 +41,8 @@ fn launches_from_eight_threads_leak_nothing() {
             around_launches(launches / THREADS, |number| launch(&device, &kernels, number));
         println!("{name}: {before:?}, then {after:?}");
         assert!(after.rust_blocks <= before.rust_blocks + SLACK_BLOCKS, "{name}");
-        assert!(after.heap_bytes <= before.heap_bytes + SLACK_BYTES, "{name}");
+        let slack = if name == "vulkan" { DRIVER_SLACK_BYTES } else { SLACK_BYTES };
+        assert!(after.heap_bytes <= before.heap_bytes + slack, "{name}");
         assert!(after.mappings <= before.mappings + THREADS, "{name}");
         assert!(
             after.threads <= before.threads && after.descriptors <= before.descriptors,

@@ -24,7 +24,7 @@ macro_rules! functions {
             /// # Safety
             ///
             /// The library is HIP's runtime.
-            unsafe fn resolve(library: &'static libloading::Library) -> Result<Self, String> {
+            unsafe fn resolve(library: &libloading::Library) -> Result<Self, String> {
                 // SAFETY: each type is the one in `hip_runtime_api.h`, and the library stays loaded.
                 unsafe {
                     Ok(Self {
@@ -88,8 +88,9 @@ impl Library {
             unavailable(format!("{name} cannot be loaded; install ROCm's HIP runtime"))
         })?;
         // The runtime starts threads, so it must never be unloaded.
+        let loaded = std::mem::ManuallyDrop::new(loaded);
         // SAFETY: the caller vouches for the library.
-        let library = unsafe { Self::resolve(Box::leak(Box::new(loaded))) }.map_err(unavailable)?;
+        let library = unsafe { Self::resolve(&loaded) }.map_err(unavailable)?;
         // SAFETY: it takes no pointer.
         unsafe { call!(library, hipInit(0)) }.map_err(|error| unavailable(error.to_string()))?;
         Ok(library)
