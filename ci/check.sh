@@ -10,4 +10,6 @@ export INSTA_UPDATE=no
 
 cargo metadata --locked --format-version 1 >/dev/null
 cargo xtask lint
+cargo xtask api
+cargo xtask docs
 cargo xtask test

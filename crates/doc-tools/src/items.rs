@@ -45,7 +45,9 @@ impl Items {
     pub(crate) fn find(&self, path: &str) -> Result<Option<&Item>> {
         let first = path.split("::").next().unwrap_or_default();
         let known = self.by_path.keys().chain(self.reexports.keys());
-        let starts: Vec<_> = known.filter(|known| last_name(known) == first).collect();
+        // What is re-exported from outside the workspace has no page here.
+        let is_start = |known: &&String| last_name(known) == first && self.resolve(known).is_some();
+        let starts: Vec<_> = known.filter(is_start).collect();
         let found: BTreeSet<_> = starts
             .iter()
             .filter_map(|start| self.resolve(&format!("{start}{}", &path[first.len()..])))
@@ -223,6 +225,7 @@ pub(crate) mod tests {
             items.insert(path, Item { url, summary: "Gives `a | b`".into(), aliases });
         }
         items.reexports.insert("top::ir".into(), "core_crate".into());
+        items.reexports.insert("top::foreign".into(), "foreign".into());
         items.reexports.insert("top::Maker".into(), "core_crate::private::Builder".into());
         items.definitions.insert("core_crate::private::Builder".into(), paths[1].into());
         items
@@ -234,7 +237,7 @@ pub(crate) mod tests {
         for path in ["Builder::add", "top::ir::Builder::add", "ir::Builder::add", "Maker::add"] {
             assert_eq!(items.find(path).unwrap().unwrap().url, "core_crate/Builder/add");
         }
-        for unlinked in ["Options::new", "std::vector"] {
+        for unlinked in ["Options::new", "std::vector", "foreign::Item"] {
             assert!(items.find(unlinked).unwrap().is_none());
         }
         for wrong in ["Builder::sub", "core_crate::private::Builder"] {
