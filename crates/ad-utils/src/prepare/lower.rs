@@ -4,7 +4,7 @@ use ir_core::analysis::Cfg;
 use ir_core::{Builder, Function, Inst, InstKind, Value};
 
 use super::copies::{ORIGINAL, redirect};
-use super::{complex, pairs, sort, x86};
+use super::{complex, pairs, prototypes, sort, x86};
 use crate::analysis::returning_blocks;
 use crate::analysis::stencils::UNWRITTEN;
 use crate::analysis::tags::Tag;
@@ -134,7 +134,7 @@ fn library_name(call: Inst<'_>) -> String {
     let callee = direct_callee(call).filter(|callee| !callee.is_defined());
     let name =
         |callee: Function<'_>| callee.intrinsic_name().map_or_else(|| callee.name(), str::to_owned);
-    callee.map(name).unwrap_or_default()
+    callee.map(name).filter(|name| !prototypes::is_mistyped(call, name)).unwrap_or_default()
 }
 
 /// The rewrites that LLVM's passes would undo. None of them changes the control flow.
