@@ -29,6 +29,13 @@ impl<'m> Context<'_, 'm> {
                 b.insert(result, index, self.map_floats(b, pair, &inner, combine))
             });
         }
+        let bits = ty.scalar_bits() * ty.lanes();
+        if !bits.is_multiple_of(8) {
+            let (exact, bytes) = (self.module.int(bits), self.module.int(bits.next_multiple_of(8)));
+            let pad = |value| b.zext(b.bitcast(value, exact), bytes);
+            let padded = self.map_floats(b, (pad(whole), pad(other)), layout, combine);
+            return b.bitcast(b.trunc(padded, exact), ty);
+        }
         let float = |size| self.facts.memory.float_type(self.module, size);
         let (size, first) = (ty.store_size() as usize, floats[0].1);
         if floats.iter().all(|&(_, size)| size == first) && floats.len() * first == size {

@@ -50,7 +50,7 @@ fn clear_own_shadows<'m>(b: &Builder<'m>, linear: &[Inst<'m>]) {
     let (module, mut seen, mut needs_barrier) = (b.module(), FxHashSet::default(), false);
     for root in pointers.flat_map(roots).filter(|&root| seen.insert(root)) {
         if let Some(InstKind::Alloca { ty, count, align }) = root.operation() {
-            b.memset(root, 0, ty.size() * count.const_u64().unwrap_or(1), align);
+            b.memset(root, 0, ty.size().saturating_mul(count.const_u64().unwrap_or(1)), align);
         } else if is_in(root, AddressSpace::Local) {
             let position = b.function().params().iter().position(|&param| param == root);
             let bytes = match root.as_global() {

@@ -10,23 +10,7 @@ use super::TARGET;
 
 /// Leaves integers of 8, 16, 32 and 64 bits, and `i1` only in logic. The kernel has no vectors.
 pub(super) fn legalize(kernel: Function<'_>) -> Result<()> {
-    kernel.insts().into_iter().for_each(convert_bool_through_integer);
     split_values(kernel, &OddIntegers, TARGET)
-}
-
-/// SPIR-V's Booleans are not numbers, and the writer makes them only of integers.
-fn convert_bool_through_integer(inst: Inst<'_>) {
-    let InstKind::Cast { op, value, to } = inst.kind() else { return };
-    let (b, module) = (Builder::before(inst), inst.module());
-    match op {
-        CastOp::PtrToInt | CastOp::FpToSi | CastOp::FpToUi if to == module.i1() => {
-            inst.replace_with(b.trunc(b.cast(op, value, module.i32()), to));
-        }
-        CastOp::IntToPtr if value.ty() == module.i1() => {
-            inst.replace_with(b.cast(op, b.zext(value, module.i64()), to));
-        }
-        _ => {}
-    }
 }
 
 struct OddIntegers;

@@ -122,6 +122,11 @@ impl<'m> Producer<'_, 'm> {
                 return self.define(inst, Op::Select, &operands);
             }
             _ if to.is_bool() => {
+                // Only a constant expression still makes one of a pointer.
+                let (from, id) = match from.is_pointer() {
+                    true => (from.module().i64(), self.number(value)?),
+                    false => (from, id),
+                };
                 let (ty, one) = (self.ty(from)?, self.value(from.const_int(1))?);
                 let low = self.out.compute(Op::BitwiseAnd, ty, &[id, one]);
                 return self.define(inst, Op::IEqual, &[low, one]);
