@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use kernel_bundle::{Argument, Job, pack};
+use kernel_bench::bundle::{Argument, Job, pack};
 use kernelsmith::Kernel;
 
 use crate::case::{Case, Given};

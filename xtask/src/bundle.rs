@@ -32,14 +32,14 @@ impl Bundle {
         let mut cases = shell::cargo(&["test", "--quiet", "--package", "kernelsmith-tests"]);
         cases.args(["--test", "toolkit", "on_every_device"]);
         shell::run(cases.env("KERNELSMITH_BUNDLE", &folder))?;
-        let mut random = shell::cargo(&["run", "--package", "kernel-fuzz", "--", "--count"]);
-        shell::run(random.arg(self.random.to_string()).arg("--bundle").arg(&folder))?;
-        let benchmarks = ["run", "--package", "kernel-bundle", "--bin", "pack-benchmarks", "--"];
+        let mut random = shell::cargo(&["run", "--package", "kernel-fuzz", "--example", "bundle"]);
+        shell::run(random.arg(self.random.to_string()).arg(&folder))?;
+        let benchmarks = ["run", "--package", "kernel-bench", "--bin", "pack-benchmarks", "--"];
         shell::run(shell::cargo(&benchmarks).arg(&folder))?;
 
         // Without the default features, nothing that the runner depends on needs LLVM.
         let mut build = shell::cargo(&["build", "--release", "--no-default-features"]);
-        build.args(["--package", "kernel-bundle", "--bin", "run-bundle", "--target-dir"]);
+        build.args(["--package", "kernel-bench", "--bin", "run-bundle", "--target-dir"]);
         shell::run(build.arg(&target))?;
         let runner = folder.join("run");
         fs::copy(target.join("release/run-bundle"), &runner).context("cannot copy the runner")?;

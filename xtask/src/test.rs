@@ -36,7 +36,7 @@ impl Target {
             Self::Cpu => ("cpu", &["cpu-jit", "spmd-vectorize"]),
             Self::Sim => ("sim", &["ir-sim"]),
             Self::Vulkan => ("vulkan", &["gpu-launch", "spirv-passes"]),
-            Self::Ptx => ("sim:ptx,cuda", &["gpu-launch", "kernel-bundle", "ptx-gpu"]),
+            Self::Ptx => ("sim:ptx,cuda", &["gpu-launch", "kernel-bench", "ptx-gpu"]),
             Self::Intel => ("opencl", &["gen-isa", "gpu-launch"]),
             Self::Amdgpu => ("sim:amdgpu,hip", &["amdgpu-build", "gpu-launch"]),
         }

@@ -44,10 +44,14 @@ pub(crate) struct Launch {
     pub(crate) lanes: Option<u32>,
 }
 
+/// What a parameter is given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Argument {
+pub enum Argument {
+    /// A number.
     Int(i64),
+    /// A buffer of [`noise`].
     Noise,
+    /// This many bytes of local memory.
     Local(u64),
 }
 
@@ -55,6 +59,16 @@ impl Case {
     /// The kernel, as LLVM's text.
     pub fn ir(&self) -> &str {
         &self.ir
+    }
+
+    /// One for each parameter.
+    pub fn args(&self) -> &[Argument] {
+        &self.args
+    }
+
+    /// The range of the launch.
+    pub fn range(&self) -> NdRange {
+        self.launch.range()
     }
 }
 

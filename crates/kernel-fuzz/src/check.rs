@@ -113,7 +113,7 @@ pub fn check(case: &Case, device: &Device, check: Check) -> Result<(), Failure> 
 }
 
 /// As many of a number's low bytes as its parameter has.
-pub(crate) fn int_bytes(value: i64, param: Option<&Param>) -> Vec<u8> {
+pub fn int_bytes(value: i64, param: Option<&Param>) -> Vec<u8> {
     let size = match param.map(|param| &param.kind) {
         Some(ParamKind::Value(ty)) => ty.size().unwrap_or(8).min(8) as usize,
         _ => 8,

@@ -3,7 +3,7 @@
 use ir_core::{Builder, CastOp, InstKind, Module, Value};
 
 /// Flushes the `float` and `double` operands and results of all arithmetic, by their bits.
-pub(crate) fn flush_subnormals(module: &Module) {
+pub fn flush_subnormals(module: &Module) {
     for inst in module.functions().into_iter().flat_map(|function| function.insts()) {
         let computes = match inst.kind() {
             InstKind::Binary { .. } | InstKind::FNeg { .. } | InstKind::FCmp { .. } => true,

@@ -13,7 +13,6 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod bundle;
 mod case;
 mod check;
 mod dice;
@@ -23,9 +22,9 @@ mod mutate;
 mod shrink;
 mod trial;
 
-pub use bundle::add_to_bundle;
-pub use case::{Case, MalformedCase, NOISE_FILE, noise};
-pub use check::{Check, Failure, FailureKind, check};
+pub use case::{Argument, Case, MalformedCase, NOISE_FILE, noise};
+pub use check::{Check, Failure, FailureKind, check, int_bytes};
+pub use flush::flush_subnormals;
 pub use generate::{Mode, Recipe};
 pub use mutate::Mutant;
 pub use shrink::shrink;

@@ -23,7 +23,8 @@ impl Unpacked {
         for folder in [&archives, &fresh].into_iter().filter(|folder| folder.exists()) {
             fs::remove_dir_all(folder)?;
         }
-        let mut pack = shell::cargo(&["package", "--quiet", "--no-verify", "--allow-dirty"]);
+        let mut pack =
+            shell::cargo(&["package", "--workspace", "--quiet", "--no-verify", "--allow-dirty"]);
         shell::run(pack.env("CARGO_TARGET_DIR", work))?;
 
         let this = Self { folder: work.join("sources"), names: published(root)? };
@@ -33,7 +34,6 @@ impl Unpacked {
         );
         for name in &this.names {
             let archive = archives.join(format!("{name}-{}.crate", env!("CARGO_PKG_VERSION")));
-            ensure!(archive.exists(), "add {name} to the workspace's `default-members`");
             unpack(&archive, &fresh.join(name))?;
             manifest += &format!("{name} = {{ path = \"{name}\" }}\n");
         }

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use clap::Parser;
-use kernel_fuzz::{Case, Check, Failure, Mode, NOISE_FILE, Recipe, add_to_bundle, noise, shrink};
+use kernel_fuzz::{Case, Check, Failure, Mode, NOISE_FILE, Recipe, noise, shrink};
 use kernelsmith::Device;
 
 use crate::worker::Worker;
@@ -35,7 +35,7 @@ struct Options {
     #[arg(long, value_enum, default_value_t = Check::Unchecked)]
     check: Check,
     /// Give mutants of valid IR to every target and to `diff`, which must compile or refuse them
-    #[arg(long, conflicts_with_all = ["devices", "check", "bundle"])]
+    #[arg(long, conflicts_with_all = ["devices", "check"])]
     mutate: bool,
     /// Also print why each mutant was refused
     #[arg(long, requires = "mutate")]
@@ -58,9 +58,6 @@ struct Options {
     /// Run a file that the fuzzer wrote, on each device
     #[arg(long, value_name = "FILE", conflicts_with_all = ["seed", "count"])]
     replay: Option<PathBuf>,
-    /// Run nothing, and add the kernels to this bundle
-    #[arg(long, value_name = "DIR", conflicts_with_all = ["devices", "check", "replay"])]
-    bundle: Option<PathBuf>,
     /// Check the cases that come on standard input
     #[arg(long, hide = true)]
     worker: bool,
@@ -86,13 +83,6 @@ fn main() -> Result<ExitCode> {
     let mut options = Options::parse();
     if options.worker {
         return worker::serve(options.check).map(|()| ExitCode::SUCCESS);
-    }
-    if let Some(folder) = &options.bundle {
-        for seed in (0..options.count).map(|number| options.seed.wrapping_add(number)) {
-            let (name, case) = (format!("random.{seed}"), Recipe::new(seed, Mode::Defined).case()?);
-            add_to_bundle(folder, &name, &case).context(name)?;
-        }
-        return Ok(ExitCode::SUCCESS);
     }
     if options.devices.is_empty() && !options.mutate {
         let names = kernelsmith::devices().into_iter().map(|device| device.info().name.clone());

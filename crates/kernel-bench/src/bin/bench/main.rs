@@ -16,11 +16,9 @@ use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
-use bench_workloads as workloads;
 use clap::Parser;
+use kernel_bench::workloads::{self, Workload};
 use serde::{Deserialize, Serialize};
-
-use crate::workloads::Workload;
 
 /// Times kernels on kernelsmith, on OpenCL's CPU runtimes and as ISPC ports.
 #[derive(Parser)]

@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
+use crate::workloads::{Input, Workload};
 use anyhow::{Context, Result, ensure};
-use bench_workloads::{Input, Workload};
 use kernelsmith::abi::vulkan::Features;
 use kernelsmith::sim::Sim;
 use kernelsmith::{CompileOptions, Kernel, Target};
 
-use crate::stored::{write, write_binary};
-use crate::{Argument, Job, Packed};
+use super::stored::{write, write_binary};
+use super::{Argument, Job, Packed};
 
 /// The oldest architecture with the memory model of all later ones.
 const PTX_ARCH: &str = "sm_70";
@@ -58,7 +58,7 @@ pub fn benchmark(bundle: &Path, workload: &Workload) -> Result<()> {
         }
         &Input::Local(bytes) => Argument::Local(bytes as u64),
     });
-    let job = Job::new(crate::range_of(workload), kernel.signature(), args.collect())?;
+    let job = Job::new(super::range_of(workload), kernel.signature(), args.collect())?;
     let cpu = kernelsmith::cpu::Cpu::new(kernelsmith::cpu::Isa::Host)?;
     let ends = run_checked(&job, &cpu, &cpu.compile(&kernel)?)?;
     let digest = workload.digest(ends.last().context("the last argument is the output")?);

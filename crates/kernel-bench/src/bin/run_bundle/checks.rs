@@ -12,7 +12,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use gpu_launch::Gpu;
 use gpu_launch::abi::DeviceError;
-use kernel_bundle::Packed;
+use kernel_bench::bundle::Packed;
 use serde::{Deserialize, Serialize};
 
 /// How many jobs had each outcome.

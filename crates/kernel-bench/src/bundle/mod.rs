@@ -3,7 +3,7 @@
 //!
 //! | Path | What it holds |
 //! | --- | --- |
-//! | `run` | The program `run-bundle`, built without the feature `pack` |
+//! | `run` | The program `run-bundle`, built without the feature `compiler` |
 //! | `jobs/TARGET/NAME`, `NAME.json` | A kernel, as `kernelsmith build` writes it |
 //! | `jobs/TARGET/NAME.job` | Its [`Job`], and what `sim` left in each buffer |
 //! | `data/` | The buffers' bytes, compressed, each distinct one once |
@@ -11,7 +11,7 @@
 //! | `bench/NAME.digest`, `NAME.cu` | The digest of its output on the CPU, and its twin in CUDA C |
 
 mod job;
-#[cfg(feature = "pack")]
+#[cfg(feature = "compiler")]
 pub mod pack;
 mod stored;
 
@@ -19,7 +19,7 @@ pub use job::{Argument, Job};
 pub use stored::{Packed, job_names};
 
 /// The range of a benchmark.
-pub fn range_of(workload: &bench_workloads::Workload) -> gpu_launch::abi::NdRange {
+pub fn range_of(workload: &crate::workloads::Workload) -> gpu_launch::abi::NdRange {
     let range = gpu_launch::abi::NdRange::new(&workload.global);
     workload.local.as_ref().map_or(range, |local| range.with_local(local))
 }

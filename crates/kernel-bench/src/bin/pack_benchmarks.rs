@@ -1,6 +1,8 @@
 //! A step of `cargo xtask bundle`.
 #![forbid(unsafe_code)]
 
+use kernel_bench::bundle::pack;
+use kernel_bench::workloads;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -15,7 +17,7 @@ struct Options {
 
 fn main() -> Result<()> {
     let bundle = Options::parse().bundle;
-    bench_workloads::names().filter(|&name| name != bench_workloads::TINY).try_for_each(|name| {
-        kernel_bundle::pack::benchmark(&bundle, &bench_workloads::make(name)?).context(name)
-    })
+    workloads::names()
+        .filter(|&name| name != workloads::TINY)
+        .try_for_each(|name| pack::benchmark(&bundle, &workloads::make(name)?).context(name))
 }

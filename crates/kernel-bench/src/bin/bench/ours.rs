@@ -4,8 +4,8 @@
 use anyhow::{Context, Result};
 use kernelsmith::{Arg, Axis, CompileOptions, Device, Kernel, KernelBuilder, NdRange};
 
-use crate::workloads::{Input, Workload};
 use crate::{Timing, best_of, timed};
+use kernel_bench::workloads::{Input, Workload};
 
 pub(crate) fn measure(device: &str, checked: bool, workload: &Workload) -> Result<Timing> {
     let load =

@@ -10,10 +10,10 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use bench_workloads::{Input, Workload};
 use gpu_launch::abi::{Arg, Binary, Buffer, Event, Executable};
 use gpu_launch::cuda::Cuda;
 use gpu_launch::{Gpu, GpuKernel};
+use kernel_bench::workloads::{self, Input, Workload};
 
 use crate::checks::Tally;
 
@@ -24,8 +24,8 @@ const BURST: usize = 4;
 /// Prints a table, with a row for each benchmark whose name contains `only`.
 pub(crate) fn run(bundle: &Path, gpu: &Gpu, cuda: &Cuda, nvcc: &Path, only: &str) -> Result<Tally> {
     let (folder, mut tally, mut logs) = (bundle.join("bench"), Tally::default(), Vec::new());
-    let is_wanted = |&name: &&str| name != bench_workloads::TINY && name.contains(only);
-    let names: Vec<_> = bench_workloads::names().filter(is_wanted).collect();
+    let is_wanted = |&name: &&str| name != workloads::TINY && name.contains(only);
+    let names: Vec<_> = workloads::names().filter(is_wanted).collect();
     if names.is_empty() {
         return Ok(tally);
     }
@@ -36,7 +36,7 @@ pub(crate) fn run(bundle: &Path, gpu: &Gpu, cuda: &Cuda, nvcc: &Path, only: &str
     println!("| --- | ---: | ---: | ---: |");
     for name in names {
         let twin = build_twin(nvcc, &folder.join(format!("{name}.cu")), cuda.capability());
-        match twin.and_then(|twin| race(gpu, &folder, &bench_workloads::make(name)?, twin)) {
+        match twin.and_then(|twin| race(gpu, &folder, &workloads::make(name)?, twin)) {
             Ok(times) => {
                 let [ours, twin] = times.map(|time| time.as_secs_f64() * 1e3);
                 println!("| `{name}` | {ours:.4} | {twin:.4} | {:.2} |", twin / ours);
@@ -108,7 +108,7 @@ fn launch(kernel: &GpuKernel, workload: &Workload, buffers: &[Buffer<u8>]) -> Re
         Input::Buffer(_) => buffers.next().map_or(Arg::Null, |buffer| buffer.as_raw().into()),
         &Input::Local(bytes) => Arg::Local(bytes as u64),
     });
-    let (range, mut args) = (kernel_bundle::range_of(workload), Vec::from_iter(args));
+    let (range, mut args) = (kernel_bench::bundle::range_of(workload), Vec::from_iter(args));
     // SAFETY: the workload stayed within its buffers in checked code, when it was packed.
     Ok(unsafe { kernel.launch_unchecked(range, &mut args) }?)
 }

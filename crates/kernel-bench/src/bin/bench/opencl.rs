@@ -12,8 +12,8 @@ use opencl3::memory::{Buffer, CL_MEM_READ_WRITE, ClMem};
 use opencl3::program::Program;
 use opencl3::types::CL_BLOCKING;
 
-use crate::workloads::{Input, Workload};
 use crate::{Timing, best_of, timed};
+use kernel_bench::workloads::{Input, Workload};
 
 pub(crate) fn measure(workload: &Workload) -> Result<Timing> {
     // This loads the runtime apart from our own LLVM, whether or not it takes our SPIR-V.

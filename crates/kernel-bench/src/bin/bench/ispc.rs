@@ -12,8 +12,8 @@ use kernelsmith::cpu::Isa;
 use libloading::Library;
 use rayon::prelude::*;
 
-use crate::workloads::{Input, Workload};
 use crate::{Timing, best_of, timed};
+use kernel_bench::workloads::{Input, Workload};
 
 const TARGETS: [(Isa, &[&str]); 2] = [
     (Isa::Avx2, &["avx2-i32x8", "avx2-i32x16"]),

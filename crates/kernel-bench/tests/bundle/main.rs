@@ -4,7 +4,8 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use kernel_bundle::{Argument, Job, Packed, job_names, pack};
+use kernel_bench::bundle::{Argument, Job, Packed, job_names, pack};
+use kernel_bench::workloads;
 use kernelsmith::{NdRange, opencl};
 
 const SOURCE: &str = "kernel void k(global float *xs, float step) {
@@ -72,7 +73,7 @@ fn a_wrong_or_damaged_job_fails_and_the_rest_still_run() {
 
 #[test]
 fn every_benchmark_has_a_twin() {
-    for name in bench_workloads::names().filter(|&name| name != bench_workloads::TINY) {
+    for name in workloads::names().filter(|&name| name != workloads::TINY) {
         let twin = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("twins/{name}.cu"));
         assert!(fs::read_to_string(twin).unwrap().contains(&format!("{name}(")), "{name}");
     }

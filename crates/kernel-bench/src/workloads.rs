@@ -1,5 +1,4 @@
 //! The benchmark kernels' ranges and inputs. They are made from a fixed seed, and need no LLVM.
-#![forbid(unsafe_code)]
 
 use std::path::{Path, PathBuf};
 
@@ -48,8 +47,7 @@ pub enum Input {
 impl Workload {
     /// The kernel's file in the repository.
     pub fn source(&self) -> PathBuf {
-        let crates = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-        crates.join(format!("kernel-bench/kernels/{}.cl", self.kernel))
+        Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("kernels/{}.cl", self.kernel))
     }
 
     /// A weighted sum of the output's magnitudes, which moves if any large part is wrong or misplaced.

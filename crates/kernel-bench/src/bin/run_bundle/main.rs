@@ -53,7 +53,7 @@ fn main() -> Result<ExitCode> {
     let gpus = open(&options.devices)?;
     for gpu in &gpus {
         println!("{}: {}", gpu.info().name, gpu.info().description);
-        let mut names = kernel_bundle::job_names(&bundle, gpu.target())?;
+        let mut names = kernel_bench::bundle::job_names(&bundle, gpu.target())?;
         names.retain(|name| name.contains(&options.only));
         let time_limit = Duration::from_secs(options.time_limit.into());
         let tally = checks::run(&bundle, &gpu.info().name, &names, time_limit)?;

@@ -9,7 +9,7 @@ use gpu_launch::GpuKernel;
 use gpu_launch::abi::{Binary, Device};
 use serde::{Deserialize, Serialize};
 
-use crate::{Argument, Job};
+use super::{Argument, Job};
 
 /// One check of one target.
 #[derive(Debug)]

@@ -6,8 +6,8 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use crate::machine::Machine;
-use crate::workloads::{NBODY_FLOPS, SAXPY_BYTES, SGEMM_FLOPS, TINY};
 use crate::{Contender, Row, Timing};
+use kernel_bench::workloads::{NBODY_FLOPS, SAXPY_BYTES, SGEMM_FLOPS, TINY};
 
 type Rows<'a> = [(&'a str, Row)];
 
