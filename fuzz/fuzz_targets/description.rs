@@ -42,6 +42,8 @@ fn launch(binary: Binary) -> Result<(), DeviceError> {
 #[derive(Debug)]
 struct Idle(DeviceInfo);
 
+impl kernel_abi::internal::Sealed for Idle {}
+
 impl Driver for Idle {
     fn info(&self) -> &DeviceInfo {
         &self.0

@@ -30,7 +30,10 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         assert!(count.evaluate([u64::MAX, 0, 7], |_| Some(&[0x7f; 8])) <= Count::MAX);
     }
     round_trip::<amdgpu_build::Arch>(text);
+    round_trip::<cpu_jit::aot::Arch>(text);
     round_trip::<gen_isa::Arch>(text);
+    round_trip::<ptx_gpu::Arch>(text);
+    round_trip::<spirv_passes::Arch>(text);
     let _ = text.parse::<opencl_front::Options>();
     let _ = gen_isa::VectorVariant::parse(text);
     let _ = mangling::demangle(text).map(|prototype| prototype.to_string());
