@@ -33,7 +33,7 @@ fn kernel(source: &str, options: &str) -> Kernel {
 fn decode(kernel: &Kernel, isa: Isa) -> Vec<Instruction> {
     let options = pipeline::Options::new(isa, CompileOptions::unchecked());
     let compiled = pipeline::compile(kernel, &options, &mut |_, _| ()).unwrap();
-    let bytes = compiled.module.into_object(&isa.target()).unwrap();
+    let bytes = compiled.module.into_object(&isa.target_machine()).unwrap();
     let file = object::File::parse(&*bytes).unwrap();
     let text = file.sections().filter(|section| section.kind() == SectionKind::Text);
     let code: Vec<_> = text

@@ -10,7 +10,7 @@ use crate::case::Case;
 crate::runner::cases!("traps":
     barrier_after_return, barrier_in_loops, index_wraparound, irreducible_goto, masked_access,
     masked_division, narrow_stores, odd_group_size, pointer_casts, pointer_select, private_array,
-    struct_by_value, switch_fallthrough, three_vectors,
+    read_then_clear, struct_by_value, switch_fallthrough, three_vectors,
 );
 
 fn barrier_after_return(rng: &mut Rng) -> Case {
@@ -168,6 +168,18 @@ fn private_array(rng: &mut Rng) -> Case {
         tally[kept.len() % 7] * 1_000_000 + tally[2] * 1000 + picked
     };
     Case::in_groups(128, 64).output(&rows.chunks(10).map(summary).collect::<Vec<_>>()).input(&rows)
+}
+
+fn read_then_clear(rng: &mut Rng) -> Case {
+    let (wanted, slots) = (tabulate(100, |_| rng.i32(0..2)), tabulate(100, |_| rng.i32(1..99)));
+    let weights = tabulate(100, |i| 1.0 + i as f32);
+    let left = |i: usize| 1 - wanted[i];
+    Case::new(100)
+        .input(&wanted)
+        .changes(&slots, &tabulate(100, |i| slots[i] * left(i)))
+        .changes(&[7; 100], &tabulate(100, |i| if wanted[i] == 1 { slots[i] } else { -1 }))
+        .changes(&weights, &tabulate(100, |i| weights[i] * left(i) as f32))
+        .changes(&[0.5f32; 100], &tabulate(100, |i| 0.5 + weights[i] * wanted[i] as f32))
 }
 
 fn struct_by_value(rng: &mut Rng) -> Case {

@@ -247,7 +247,7 @@ fn a_misaligned_buffer_is_refused() {
 fn a_launch_must_fit_the_sizes_that_were_built_in() {
     let source = "kernel void k(local int *tile) { tile[get_local_id(0)] = 1; }";
     let mut options = kernelsmith::vulkan::Options::new(driver().features().clone().into());
-    (options.group_size, options.local_sizes) = (Some([4, 1, 1]), vec![(0, 16)]);
+    (options.group_size, options.local_bytes) = (Some([4, 1, 1]), vec![(0, 16)]);
     let binary = kernelsmith::vulkan::compile(&kernel(source), &options, &Default::default());
     #[expect(unsafe_code, reason = "loads compiled code")]
     // SAFETY: the binary comes straight from the back end.

@@ -21,7 +21,7 @@ fn wgpu_runs_a_kernel_from_its_reflection_alone() {
         kernel(include_str!("../../examples/wgpu/mixed.cl")),
         Options::new(Features::web_gpu().into()),
     );
-    options.local_sizes = vec![(5, 256)];
+    options.local_bytes = vec![(5, 256)];
     let binary = compile(&kernel, &options, &CompileOptions::unchecked()).unwrap();
     let reflection = binary.description.vulkan.as_ref().unwrap();
     assert!(reflection.requirements.is_empty() && reflection.push_constants.bytes == 0);

@@ -12,9 +12,6 @@ pub enum Error {
     /// The IR is invalid, or LLVM could not compile it.
     #[error(transparent)]
     Ir(#[from] ir_core::Error),
-    /// No instruction set has this name.
-    #[error("there is no ISA named `{0}`; choose one of {names}", names = Isa::names())]
-    UnknownIsa(String),
     /// This machine cannot run the instruction set.
     #[error("this machine cannot run {isa} code; the best ISA that it supports is {best}")]
     IsaNotSupported {
@@ -28,9 +25,10 @@ pub enum Error {
     Unresolved(Vec<String>),
     /// The code exports no symbol of this name.
     #[error("the code exports no symbol named `{0}`")]
-    NoSuchSymbol(String),
+    UnknownSymbol(String),
     /// A function's type in IR is not the one that Rust gives it.
     #[error("`{name}` has the type {ir} in IR, which does not match {rust}")]
+    #[non_exhaustive]
     Signature {
         /// The function's name.
         name: String,
@@ -47,6 +45,7 @@ pub enum Error {
     Object(String),
     /// The operating system refused a request.
     #[error("cannot {action}: {reason}")]
+    #[non_exhaustive]
     System {
         /// What was tried.
         action: String,

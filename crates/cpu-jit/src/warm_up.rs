@@ -50,8 +50,8 @@ impl Isa {
     fn compile_sample(self) -> Result<()> {
         let mut module = Module::parse("sample", SAMPLE)?;
         self.prepare(&mut module)?;
-        module.run_passes_for(&self.target(), pipeline::LLVM_PASSES)?;
-        module.into_object(&self.target())?;
+        module.run_passes_for(&self.target_machine(), pipeline::LLVM_PASSES)?;
+        module.into_object(&self.target_machine())?;
         Ok(())
     }
 }

@@ -65,6 +65,10 @@ fn shorten_paths(line: &str, own: &str) -> String {
                 let qualified = QUALIFIED_IN_STD.contains(&name) && module != "result";
                 if qualified { format!("{module}::{name}") } else { name.to_owned() }
             }
+            // These are public, and share names with their crate's root.
+            ["kernel_abi", module @ ("amdgpu" | "vulkan"), .., name] if own != "kernel_abi" => {
+                format!("kernel_abi::{module}::{name}")
+            }
             [first, .., name] if first != own && first.starts_with(char::is_lowercase) => {
                 format!("{first}::{name}")
             }

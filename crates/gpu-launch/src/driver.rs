@@ -7,6 +7,7 @@
 use std::any::Any;
 use std::fmt;
 
+use kernel_abi::internal::Sealed;
 use kernel_abi::{
     Binary, DeviceError, DeviceInfo, Event, Geometry, ImageLayout, RangeValue, RawBuffer, Sampler,
 };
@@ -15,7 +16,7 @@ use kernel_abi::{
 /// makes it usable. Its copies and dispatches take effect in the order that they were asked for.
 ///
 /// Only the toolkit's own drivers implement this trait, and its methods are not part of the API.
-pub trait Driver: Any + Send + Sync + fmt::Debug {
+pub trait Driver: Sealed + Any + Send + Sync + fmt::Debug {
     /// The name, limits and features.
     #[doc(hidden)]
     fn info(&self) -> &DeviceInfo;

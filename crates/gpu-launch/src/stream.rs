@@ -19,6 +19,8 @@ use crate::driver::{Launch, Loaded};
 /// and a method `arch`.
 macro_rules! driver {
     ($driver:ident, $api:ident, $target:literal) => {
+        impl kernel_abi::internal::Sealed for $driver {}
+
         impl $crate::driver::Driver for $driver {
             fn info(&self) -> &DeviceInfo {
                 &self.info

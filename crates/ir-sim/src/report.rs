@@ -86,7 +86,7 @@ pub enum FindingKind {
     /// Two work-items touch one byte in no fixed order, one writes it, and one is not atomic.
     DataRace,
     /// A barrier or a work-group operation that only some of the group reach.
-    BarrierDivergence,
+    DivergentBarrier,
     /// A branch depends on a value that was never initialised.
     UninitializedBranch,
     /// An address depends on a value that was never initialised.
@@ -94,7 +94,7 @@ pub enum FindingKind {
     /// A value that was never initialised is written to global memory, or is otherwise put out.
     UninitializedOutput,
     /// A write to constant memory, or to a slice that was lent only for reading.
-    ConstantWrite,
+    WriteToReadOnly,
     /// An image is used with the functions for another channel type, or is sampled at a coordinate
     /// that is not finite.
     ImageMisuse,

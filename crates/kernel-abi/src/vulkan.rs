@@ -159,6 +159,7 @@ impl Reflection {
 
 /// One descriptor.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Binding {
     /// Its number in set 0.
     pub binding: u32,
@@ -166,6 +167,13 @@ pub struct Binding {
     pub descriptor: Descriptor,
     /// What to bind.
     pub content: Content,
+}
+
+impl Binding {
+    /// A descriptor of set 0.
+    pub fn new(binding: u32, descriptor: Descriptor, content: Content) -> Self {
+        Self { binding, descriptor, content }
+    }
 }
 
 /// A `VkDescriptorType`.
@@ -211,6 +219,7 @@ pub enum Content {
 
 /// Values that the host writes for each dispatch.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Block {
     /// Its size.
     pub bytes: u32,
@@ -292,11 +301,19 @@ impl Block {
 
 /// A specialisation constant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct SpecConstant {
     /// Its `SpecId`.
     pub id: u32,
     /// What to set it to.
     pub value: SpecValue,
+}
+
+impl SpecConstant {
+    /// The constant with this `SpecId`.
+    pub fn new(id: u32, value: SpecValue) -> Self {
+        Self { id, value }
+    }
 }
 
 /// What a specialisation constant stands for.

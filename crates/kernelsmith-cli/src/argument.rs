@@ -126,6 +126,10 @@ impl Argument {
                 let bytes = numbers(text, ty).map_err(|given| param.mismatch(given))?;
                 return Ok(Self::Value(bytes));
             }
+            (Some(_), ParamKind::Buffer { .. }) if !looks_like_file(text) => {
+                let forms = literal::FILLS.map(|fill| format!("{fill}:")).join(", ");
+                bail!(param.mismatch(format!("`{text}`, which is no file, and none of {forms}")))
+            }
             (_, ParamKind::Value(ty) | ParamKind::Buffer { element: ty, .. })
                 if !number::is_list(text) =>
             {

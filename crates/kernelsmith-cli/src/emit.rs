@@ -45,7 +45,8 @@ impl Emit {
     ) -> Result<Compiled> {
         let compile = |observe: Observer<'_>| Ok(pipeline::compile(kernel, options, observe)?);
         let compiled = self.watch(compile, console, outputs)?;
-        let assembly = || Ok(compiled.module.try_clone()?.into_assembly(&options.isa.target())?);
+        let assembly =
+            || Ok(compiled.module.try_clone()?.into_assembly(&options.isa.target_machine())?);
         self.show(ASSEMBLY, assembly, console, outputs)?;
         if self.remarks {
             let (name, isa, lanes) = (kernel.name(), options.isa, compiled.vectorized.lanes);

@@ -6,6 +6,7 @@ mod commands;
 mod console;
 mod emit;
 mod image;
+mod includes;
 mod literal;
 mod litter;
 mod npy;

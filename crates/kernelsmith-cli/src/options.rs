@@ -13,6 +13,7 @@ use kernelsmith::opencl::{self, Standard};
 use kernelsmith::{CompileOptions, Kernel, NdRange, Program};
 
 use crate::console::Console;
+use crate::includes;
 
 /// Turns words such as `-cl-mad-enable`, which clap would take for `-c -l …`, into `--cl-options`.
 pub(crate) fn gather_build_options(words: impl Iterator<Item = OsString>) -> Vec<OsString> {
@@ -75,6 +76,11 @@ impl Source {
         let names = self.kernel.as_ref().map_or(program.kernel_names(), std::slice::from_ref);
         ensure!(!names.is_empty(), "{} has no kernel", self.file.display());
         names.iter().map(|name| Ok(program.kernel(name)?)).collect()
+    }
+
+    /// The file and its headers, by their canonical names.
+    pub(crate) fn files(&self) -> Vec<PathBuf> {
+        includes::source_files(&self.file, &self.opencl().unwrap_or_default().include_dirs)
     }
 
     fn program(&self) -> Result<Program> {

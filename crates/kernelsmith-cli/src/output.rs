@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::console::Console;
 use crate::litter::{self, Litter};
+use crate::options::Source;
 
 /// In the name of one of `build`'s files, this stands for the kernel's.
 pub(crate) const KERNEL_PLACEHOLDER: &str = "{kernel}";
@@ -16,8 +17,8 @@ pub(crate) const KERNEL_PLACEHOLDER: &str = "{kernel}";
 /// [`commit`](Self::commit). Dropping this leaves every old file as it was.
 #[derive(Default)]
 pub(crate) struct Outputs {
-    /// The file that no output may replace.
-    source: Option<PathBuf>,
+    /// The files that no output may replace.
+    sources: Vec<PathBuf>,
     kernel: Option<String>,
     /// These stay in memory, so that a kernel that crashes meanwhile leaves no draft behind.
     held: Vec<(PathBuf, Vec<u8>)>,
@@ -25,9 +26,9 @@ pub(crate) struct Outputs {
 }
 
 impl Outputs {
-    /// Outputs that refuse to replace the kernel's source.
-    pub(crate) fn sparing(source: &Path) -> Self {
-        Self { source: source.canonicalize().ok(), ..Self::default() }
+    /// Outputs that refuse to replace the kernel's source or its headers.
+    pub(crate) fn sparing(source: &Source) -> Self {
+        Self { sources: source.files(), ..Self::default() }
     }
 
     /// Puts this name in the place of [`KERNEL_PLACEHOLDER`] from now on.
@@ -99,7 +100,7 @@ impl Outputs {
             return fill(&mut File::options().append(true).open(path)?);
         }
         let path = resolve(path)?;
-        ensure!(self.source.as_ref() != Some(&path), "it is the source");
+        ensure!(!self.sources.contains(&path), "it is the source, or one of its headers");
         ensure!(self.drafts.iter().all(|draft| draft.1 != path), "two outputs have this name");
         let (mut file, draft) = Litter::file_in(folder_of(&path))?;
         fill(&mut file)?;

@@ -93,7 +93,7 @@ impl VulkanBuild {
         for (name, bytes) in &self.local_bytes {
             let bytes =
                 bytes.parse().with_context(|| format!("`{bytes}` is not a number of bytes"))?;
-            options.local_sizes.push((argument::position(signature, name)? as u32, bytes));
+            options.local_bytes.push((argument::position(signature, name)? as u32, bytes));
         }
         Ok(options)
     }

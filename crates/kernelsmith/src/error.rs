@@ -11,6 +11,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     /// No back end has this name.
     #[error("there is no target named `{name}`; this build has: {}", .known.join(", "))]
+    #[non_exhaustive]
     UnknownTarget {
         /// The name asked for.
         name: String,
@@ -19,6 +20,7 @@ pub enum Error {
     },
     /// A file could not be read.
     #[error("cannot read {}", .path.display())]
+    #[non_exhaustive]
     Read {
         /// The file.
         path: PathBuf,
@@ -57,11 +59,6 @@ impl From<cpu_jit::Error> for Error {
     fn from(error: cpu_jit::Error) -> Self {
         match error {
             cpu_jit::Error::Ir(error) => Self::Ir(error),
-            cpu_jit::Error::UnknownIsa(name) => {
-                let known: Vec<_> = cpu_jit::Isa::ALL.iter().map(|isa| isa.name()).collect();
-                let hint = format!("choose one of {}", known.join(", "));
-                Self::Ir(ir_core::Error::UnknownArch { target: "cpu", name, hint })
-            }
             other => Self::Cpu(other),
         }
     }

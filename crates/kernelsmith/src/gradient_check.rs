@@ -54,7 +54,9 @@ pub fn check_gradient(
         floats.iter().copied().filter(|&(index, _)| result[index] != point[index]).collect();
     if outputs.is_empty() {
         return Err(bad_request(
-            "the kernel changes no active buffer; make its output active".into(),
+            "the kernel changes no active buffer; make its output active, or give it arguments \
+             that change it"
+                .into(),
         ));
     }
     let gather = |all: &dyn Fn(usize) -> Held| -> Vec<f64> {

@@ -76,8 +76,8 @@ impl Compiled {
         let mut hasher = DefaultHasher::new();
         module.to_string().hash(&mut hasher);
         isa.prepare(&mut module)?;
-        module.run_passes_for(&isa.target(), "default<O2>")?;
-        let object = module.into_object(&isa.target())?;
+        module.run_passes_for(&isa.target_machine(), "default<O2>")?;
+        let object = module.into_object(&isa.target_machine())?;
         // SAFETY: LLVM made the object.
         let code = unsafe { Engine::new().load(&object) }?;
         let (params, result) = (subject.params(format), subject.result(format));

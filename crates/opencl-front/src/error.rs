@@ -12,6 +12,7 @@ pub enum Error {
     Source(String),
     /// A build option is unknown or malformed.
     #[error("the build option `{option}` {problem}")]
+    #[non_exhaustive]
     BuildOption {
         /// The option as it was given.
         option: String,

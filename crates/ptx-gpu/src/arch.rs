@@ -26,7 +26,7 @@ impl Arch {
         self.0.trim_matches(|c: char| !c.is_ascii_digit()).parse().unwrap_or(0)
     }
 
-    pub(crate) fn target(self) -> TargetMachine {
+    pub(crate) fn target_machine(self) -> TargetMachine {
         let mut target = TargetMachine::new("nvptx64-nvidia-cuda", self.0);
         target.opt_level = OptLevel::O3;
         // The PTX version that LLVM picks for these lacks the warp operations that take a mask.

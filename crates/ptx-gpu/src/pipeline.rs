@@ -118,7 +118,7 @@ pub fn compile_functions(
 
 fn assemble(module: Module, arch: Arch) -> Result<String> {
     constants::refuse_cycles(&module)?;
-    let mut machine = arch.target();
+    let mut machine = arch.target_machine();
     // LLVM picks the oldest version of PTX that has the architecture, which from here on will do.
     if arch.number() < 86 && constants::has_packed_pointers(&module) {
         machine.features = "+ptx71".to_owned();
@@ -128,9 +128,9 @@ fn assemble(module: Module, arch: Arch) -> Result<String> {
 
 fn optimize(module: &mut Module, arch: Arch, observe: Observer<'_>) -> Result<()> {
     gpu::forget_processor(module);
-    module.set_target(&arch.target())?;
+    module.set_target(&arch.target_machine())?;
     observe("nvvm", module);
-    module.run_passes_for(&arch.target(), "default<O3>")?;
+    module.run_passes_for(&arch.target_machine(), "default<O3>")?;
     let kernels = module.functions().into_iter().filter(|it| it.call_conv() == PTX_KERNEL);
     kernels.for_each(by_value::copy_if_address_matters);
     observe("optimized", module);

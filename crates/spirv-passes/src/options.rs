@@ -16,7 +16,7 @@ pub struct Options {
     /// The size of every work-group, in place of specialisation constants, which WebGPU lacks.
     pub group_size: Option<[u32; 3]>,
     /// `local` parameters by position, each with its bytes, in place of a specialisation constant.
-    pub local_sizes: Vec<(u32, u32)>,
+    pub local_bytes: Vec<(u32, u32)>,
     /// Literal samplers that get the first bindings, in this order, so that many kernels can share
     /// them. Those that it lacks get later ones.
     pub sampler_map: Vec<Sampler>,

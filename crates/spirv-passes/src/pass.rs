@@ -155,6 +155,7 @@ passes! {
     #[doc(alias = "createStripFreezePass")]
     StripFreeze = strip_freeze,
     /// Avoids what Mesa 22's lavapipe gets wrong. It runs only for that driver.
+    #[doc(hidden)]
     SuitOldLavapipe = suit_old_lavapipe,
     /// Joins accesses of neighbouring words into those of vectors, except for WebGPU.
     WidenAccesses = widen_accesses,

@@ -134,7 +134,7 @@ fn fix_sizes(options: &mut Options, description: &mut LaunchDescription) -> Resu
     if options.embed_reflection {
         properties.insert("clspv_reflection".to_owned(), true.into());
     }
-    for &(at, bytes) in &options.local_sizes {
+    for &(at, bytes) in &options.local_bytes {
         if !signature.params.get(at as usize).is_some_and(is_local) {
             return refuse(format!("a size for parameter {at}, which is not a `local` pointer,"));
         } else if options.embed_reflection {
@@ -144,7 +144,7 @@ fn fix_sizes(options: &mut Options, description: &mut LaunchDescription) -> Resu
         }
         properties.entry(format!("local_bytes.{at}")).or_insert(bytes.into());
     }
-    let is_free = |at| !options.local_sizes.iter().any(|fixed| fixed.0 == at);
+    let is_free = |at| !options.local_bytes.iter().any(|fixed| fixed.0 == at);
     match (0..).zip(&signature.params).find(|&(at, param)| is_local(param) && is_free(at)) {
         Some((_, param)) if options.arch.features.web_gpu => refuse(format!(
             "on WebGPU, the `local` parameter `{}` without a fixed size",

@@ -77,7 +77,7 @@ impl FromStr for Arch {
             hint: format!("choose `all`, or one or more of {}", Isa::names()),
         };
         let names = names.split_terminator(',').map(str::trim);
-        names.map(|name| name.parse::<Isa>().map_err(|_| unknown(name))).collect()
+        names.map(|name| Isa::from_name(name).ok_or_else(|| unknown(name))).collect()
     }
 }
 

@@ -161,7 +161,7 @@ fn link_variants(
             compiled.module.link(others)?;
         }
         // Each function carries its own features, which override those of the least machine.
-        whole = Some((compiled.module, isa.target(), compiled.description));
+        whole = Some((compiled.module, isa.target_machine(), compiled.description));
     }
     let (module, machine, mut description) = whole.expect("an `Arch` has at least one ISA");
     description.arch = options.arch.to_string();

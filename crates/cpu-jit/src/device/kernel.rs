@@ -62,8 +62,8 @@ impl Variants {
 }
 
 impl CpuKernel {
-    pub(super) fn new(cpu: Cpu, kernel: &Kernel, mut options: pipeline::Options) -> Result<Self> {
-        options.accumulation = ir_core::internal::Accumulation::Tiles;
+    pub(super) fn new(cpu: Cpu, kernel: &Kernel, options: pipeline::Options) -> Result<Self> {
+        let options = options.for_device();
         let lowered = pipeline::lower(kernel, &options, &mut |_, _| ())?;
         let proofs = options.compile.checked.then(|| LaunchProofs::new(kernel)).transpose()?;
         let this = Self {

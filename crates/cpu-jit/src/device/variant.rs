@@ -26,7 +26,7 @@ impl Variant {
         inputs: impl Hash,
         compile: impl FnOnce() -> Result<Compiled>,
     ) -> Result<Self> {
-        let target = isa.target();
+        let target = isa.target_machine();
         let entry = Cache::from_env().map(|cache| (cache, Key::of(("cpu", &target, inputs))));
         if let Some(found) = entry.as_ref().and_then(|(cache, key)| Self::recall(cache, key)) {
             return Ok(found);

@@ -64,7 +64,7 @@ impl Code {
     /// The address of an exported function or variable. It is valid while a handle lives.
     pub fn address(&self, name: &str) -> Result<*const u8> {
         let address = self.0.image.exports.get(name);
-        let address = address.ok_or_else(|| Error::NoSuchSymbol(name.into()))?;
+        let address = address.ok_or_else(|| Error::UnknownSymbol(name.into()))?;
         Ok(std::ptr::with_exposed_provenance(*address))
     }
 

@@ -31,7 +31,7 @@ pub(super) fn machine() -> &'static Machine {
     MACHINE.get_or_init(|| {
         let best = best_isa();
         let limit = std::env::var("KERNELSMITH_MAX_ISA").ok().filter(|name| !name.is_empty());
-        match limit.and_then(|name| Isa::from_name(&name).ok()) {
+        match limit.and_then(|name| Isa::from_name(&name)) {
             Some(limit) if limit.rank() <= best.rank() => Machine { best: limit, processor: None },
             _ => Machine { best, processor: Some(processor()) },
         }

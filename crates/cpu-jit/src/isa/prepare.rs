@@ -13,7 +13,7 @@ impl Isa {
     /// Without [FMA](Self::has_fma), it also withdraws every permission to fuse. A call of
     /// `llvm.fma` is a demand rather than a permission, and stays.
     pub fn prepare(self, module: &mut Module) -> Result<()> {
-        let target = self.target();
+        let target = self.target_machine();
         if module.triple() != target.triple || module.data_layout().is_empty() {
             module.set_target(&target)?;
         }

@@ -45,7 +45,7 @@ fn a_function_is_only_given_out_with_its_own_type() {
         assert!(matches!(error, Some(Error::Signature { .. })), "{error:?}");
     }
     assert_eq!(code.function::<fn()>("variable").err(), Some(Error::Untyped("variable".into())));
-    assert_eq!(code.function::<fn()>("sub").err(), Some(Error::NoSuchSymbol("sub".into())));
+    assert_eq!(code.function::<fn()>("sub").err(), Some(Error::UnknownSymbol("sub".into())));
 }
 
 #[test]
@@ -146,6 +146,44 @@ fn a_host_functions_panic_passes_through_compiled_code() {
 }
 
 #[test]
+fn a_vectorized_loop_reads_before_it_clears() {
+    let ir = "define void @take(ptr noalias %wanted, ptr noalias %slots, ptr noalias %taken) {
+        entry:
+          br label %next
+        next:
+          %i = phi i64 [0, %entry], [%after, %join]
+          %flag = getelementptr i32, ptr %wanted, i64 %i
+          %is_wanted = load i32, ptr %flag
+          %skips = icmp eq i32 %is_wanted, 0
+          br i1 %skips, label %join, label %clear
+        clear:
+          %slot = getelementptr i32, ptr %slots, i64 %i
+          %old = load i32, ptr %slot
+          store i32 0, ptr %slot
+          br label %join
+        join:
+          %value = phi i32 [-1, %next], [%old, %clear]
+          %out = getelementptr i32, ptr %taken, i64 %i
+          store i32 %value, ptr %out
+          %after = add i64 %i, 1
+          %is_done = icmp eq i64 %after, 512
+          br i1 %is_done, label %exit, label %next
+        exit:
+          ret void
+        }";
+    for level in [OptLevel::O2, OptLevel::O3] {
+        let wide = engine_with(|o| (o.opt_level, o.isa) = (level, Isa::Avx2));
+        assert!(wide.assembly(Module::parse("test.ll", ir).unwrap()).unwrap().contains("maskmov"));
+        let code = compile(&engine_with(|o| o.opt_level = level), ir).unwrap();
+        let take = code.function::<fn(*const i32, *mut i32, *mut i32)>("take").unwrap();
+        let (wanted, mut slots, mut taken) = ([0, 1].repeat(256), [5; 512], [0; 512]);
+        // SAFETY: the function touches 512 elements of each.
+        unsafe { take.call(wanted.as_ptr(), slots.as_mut_ptr(), taken.as_mut_ptr()) };
+        assert_eq!(taken[..], [-1, 5].repeat(256));
+    }
+}
+
+#[test]
 fn every_level_computes_the_same_and_only_level_0_keeps_the_stack_slot() {
     let ir = "define i32 @f(i32 %x) {
           %slot = alloca i32
@@ -157,7 +195,7 @@ fn every_level_computes_the_same_and_only_level_0_keeps_the_stack_slot() {
     for level in [OptLevel::O0, OptLevel::O1, OptLevel::O2, OptLevel::O3] {
         for aggressive in [false, true] {
             let engine = engine_with(|o| (o.opt_level, o.aggressive) = (level, aggressive));
-            assert_eq!(engine.target().opt_level == OptLevel::O3, aggressive);
+            assert_eq!(engine.target_machine().opt_level == OptLevel::O3, aggressive);
             let mut module = Module::parse("test.ll", ir).unwrap();
             engine.optimize(&mut module).unwrap();
             assert_eq!(module.to_string().contains("alloca"), level == OptLevel::O0);
@@ -197,7 +235,7 @@ fn an_isa_that_the_machine_lacks_builds_but_does_not_load() {
         compile(&engine, ADD).unwrap_err().to_string(),
         "this machine cannot run AVX512 code; the best ISA that it supports is x64"
     );
-    assert_eq!(Isa::Host.target(), Isa::X64.target());
+    assert_eq!(Isa::Host.target_machine(), Isa::X64.target_machine());
 }
 
 #[test]

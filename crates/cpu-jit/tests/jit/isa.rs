@@ -26,8 +26,8 @@ fn each_isa_uses_its_own_features_and_nothing_newer() {
     for &isa in Isa::ALL {
         let mut module = Module::parse("probe.ll", PROBE).unwrap();
         isa.prepare(&mut module).unwrap();
-        module.run_passes_for(&isa.target(), "default<O2>").unwrap();
-        let assembly = module.into_assembly(&isa.target()).unwrap();
+        module.run_passes_for(&isa.target_machine(), "default<O2>").unwrap();
+        let assembly = module.into_assembly(&isa.target_machine()).unwrap();
         let uses = |text: &str| assembly.contains(text);
         assert_eq!(uses("%zmm"), isa.has_avx512(), "{isa}");
         assert_eq!(uses("%k1"), isa.has_mask_registers(), "{isa}");
@@ -44,8 +44,8 @@ fn names_round_trip_in_any_case() {
     for &isa in Isa::ALL {
         assert_eq!(isa.name().to_uppercase().parse(), Ok(isa));
     }
-    assert_eq!(Isa::from_name(""), Ok(Isa::None));
-    let error = Isa::from_name("AVX3").unwrap_err().to_string();
+    assert_eq!(Isa::from_name(""), Some(Isa::None));
+    let error = "AVX3".parse::<Isa>().unwrap_err().to_string();
     assert!(error.contains("`AVX3`") && error.contains("SSE4.2, AVX, AVX2_noFMA"), "{error}");
 }
 
@@ -74,7 +74,7 @@ fn an_isa_that_claims_masked_stores_uses_them() {
     for &isa in Isa::ALL.iter().filter(|&&isa| isa != Isa::Host) {
         let mut module = Module::parse("store.ll", ir).unwrap();
         isa.prepare(&mut module).unwrap();
-        let assembly = module.into_assembly(&isa.target()).unwrap();
+        let assembly = module.into_assembly(&isa.target_machine()).unwrap();
         let is_masked = assembly.contains("vmaskmov") || assembly.contains("{%k");
         assert_eq!(isa.has_masked_stores(), is_masked, "{isa}");
     }

@@ -4,7 +4,7 @@ use cpu_jit::{Code, Engine, Error, Isa, Result};
 use ir_core::Module;
 
 fn object(ir: &str) -> Vec<u8> {
-    Module::parse("test.ll", ir).unwrap().into_object(&Isa::X64.target()).unwrap()
+    Module::parse("test.ll", ir).unwrap().into_object(&Isa::X64.target_machine()).unwrap()
 }
 
 fn load(ir: &str) -> Result<Code> {
@@ -44,7 +44,7 @@ fn code_reaches_constants_variables_and_other_functions() {
     .unwrap();
     assert_eq!([call(&code, 2), call(&code, 0), call(&code, 0)], [0, 31, 42]);
     assert_eq!(code.address("total").unwrap().addr() % 65536, 0);
-    assert_eq!(code.address("pointer"), Err(Error::NoSuchSymbol("pointer".into())));
+    assert_eq!(code.address("pointer"), Err(Error::UnknownSymbol("pointer".into())));
 }
 
 #[test]

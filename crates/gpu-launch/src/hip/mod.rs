@@ -63,6 +63,7 @@ impl Hip {
     /// # Safety
     ///
     /// The file is HIP's runtime, or behaves as it does.
+    #[doc(hidden)]
     pub unsafe fn open_in(library: impl AsRef<OsStr>, number: usize) -> Result<Self, DeviceError> {
         // SAFETY: the caller vouches for the library.
         Self::new(unsafe { Library::load(&[library.as_ref()]) }?, number)

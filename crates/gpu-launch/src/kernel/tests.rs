@@ -12,6 +12,8 @@ use crate::driver::Driver;
 #[derive(Debug)]
 struct InProcess(DeviceInfo);
 
+impl kernel_abi::internal::Sealed for InProcess {}
+
 impl Driver for InProcess {
     fn info(&self) -> &DeviceInfo {
         &self.0

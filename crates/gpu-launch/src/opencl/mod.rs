@@ -48,6 +48,8 @@ impl OpenCl {
     }
 }
 
+impl kernel_abi::internal::Sealed for OpenCl {}
+
 impl Driver for OpenCl {
     fn info(&self) -> &DeviceInfo {
         &self.info

@@ -70,6 +70,8 @@ impl Vulkan {
     }
 }
 
+impl kernel_abi::internal::Sealed for Vulkan {}
+
 impl Driver for Vulkan {
     fn info(&self) -> &DeviceInfo {
         &self.info

@@ -70,21 +70,29 @@ impl Module {
     }
 
     /// Like [`run_passes`](Self::run_passes), with the target's costs to guide the passes.
+    ///
+    /// LLVM 22's `instcombine` can move a masked load past a store. That is prevented for the loads
+    /// that the module has now, so end a pipeline after `loop-vectorize`, and start another.
     pub fn run_passes_for(&mut self, target: &TargetMachine, pipeline: &str) -> Result<()> {
         self.run_pipeline(pipeline, Some(target.clone()))
     }
 
     fn run_pipeline(&mut self, pipeline: &str, target: Option<TargetMachine>) -> Result<()> {
+        let may_move_loads = pipeline.contains("instcombine") || pipeline.contains("<O");
         let pipeline = c_string(pipeline);
         self.guarded(move |module| {
             module.verify()?;
             let machine = target.as_ref().map(Machine::new).transpose()?;
             let machine = machine.as_ref().map_or(ptr::null_mut(), |machine| machine.raw);
+            let has_pins = may_move_loads && module.pin_masked_loads();
             // SAFETY: the module is valid and no handle exists. The options and error are ours.
             unsafe {
                 let options = LLVMCreatePassBuilderOptions();
                 let error = LLVMRunPasses(module.raw, pipeline.as_ptr(), machine, options);
                 LLVMDisposePassBuilderOptions(options);
+                if has_pins {
+                    module.unpin_masked_loads();
+                }
                 if error.is_null() {
                     return Ok(());
                 }

@@ -257,7 +257,7 @@ impl Machine<'_> {
         } else if offset > object.size || size as u64 > object.size - offset {
             FindingKind::OutOfBounds
         } else if mode == Mode::Write && !object.writable {
-            FindingKind::ConstantWrite
+            FindingKind::WriteToReadOnly
         } else if ptr.bits & u64::from(align.min(1 << 21) - 1) != 0 {
             FindingKind::Misaligned
         } else {
@@ -283,10 +283,10 @@ impl Machine<'_> {
             let verb = if mode == Mode::Write { "write" } else { "read" };
             let access = format!("{verb} of {}", bytes(place.size as u64));
             match kind {
-                FindingKind::ConstantWrite if object.space == AddressSpace::Constant => {
+                FindingKind::WriteToReadOnly if object.space == AddressSpace::Constant => {
                     format!("{access} to {name}, at byte {offset}")
                 }
-                FindingKind::ConstantWrite => format!("{access} to {name}, which was passed read-only"),
+                FindingKind::WriteToReadOnly => format!("{access} to {name}, which was passed read-only"),
                 FindingKind::Misaligned => {
                     format!("misaligned {access} at byte {offset} of {name}; it needs a multiple of {align}")
                 }

@@ -132,7 +132,7 @@ impl<'k> Machine<'k> {
             _ => None,
         });
         let Some((party, wait)) = stuck else { return Ok(false) };
-        self.report(FindingKind::BarrierDivergence, 0, party, None, |_| {
+        self.report(FindingKind::DivergentBarrier, 0, party, None, |_| {
             let (named, present) = (wait.1, present(wait));
             format!("an operation names the lanes {named:#x}, but {present:#x} reach it")
         });
@@ -235,7 +235,7 @@ impl<'k> Machine<'k> {
         let Some(&other) = absent.first() else { return Ok(()) };
         let is_barrier = self.awaited(waiter).is_some_and(|it| matches!(it.op, Op::Barrier(_)));
         let party = self.party(&waiter.state, "waits");
-        self.report(FindingKind::BarrierDivergence, 0, party, Some(other), |_| {
+        self.report(FindingKind::DivergentBarrier, 0, party, Some(other), |_| {
             format!(
                 "barrier divergence: only {} of a group's {} work-items reach this {}",
                 items.len() - absent.len(),

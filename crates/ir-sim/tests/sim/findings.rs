@@ -160,7 +160,7 @@ fn equal_writes_race_only_on_request() {
 
 #[test]
 fn barrier_divergence() {
-    let (twin, kind) = (["me", "get_group_id(0)"], BarrierDivergence);
+    let (twin, kind) = (["me", "get_group_id(0)"], DivergentBarrier);
     twins(kind, "", twin, "if ($ < 1)\nbarrier(CLK_LOCAL_MEM_FENCE); // here");
     let two_barriers = "if ($ < 1)
             barrier(CLK_LOCAL_MEM_FENCE); // here
@@ -229,9 +229,9 @@ fn a_new_lifetime_starts_uninitialised() {
 #[test]
 fn writes_to_constant_memory() {
     let write = "if (i == 0) *(global int *)(size_t)$ = 1; // here";
-    twins(ConstantWrite, "table", ["table", "out"], write);
-    twins(ConstantWrite, "primes", ["primes", "out"], write);
-    twins(ConstantWrite, "in", ["in", "out"], write);
+    twins(WriteToReadOnly, "table", ["table", "out"], write);
+    twins(WriteToReadOnly, "primes", ["primes", "out"], write);
+    twins(WriteToReadOnly, "in", ["in", "out"], write);
 }
 
 #[test]

@@ -126,7 +126,7 @@ fn lanes_meet_as_their_masks_say() {
     assert_eq!(ballot("i32 255").unwrap(), [7; 8]);
     for wrong in ["i32 127", "i32 511"] {
         let error = ballot(wrong).unwrap_err();
-        assert_eq!(Report::of(&error).unwrap().findings[0].kind, FindingKind::BarrierDivergence);
+        assert_eq!(Report::of(&error).unwrap().findings[0].kind, FindingKind::DivergentBarrier);
     }
 }
 

@@ -34,10 +34,11 @@ impl<'a, 'm> Scope<'a, 'm> {
         }
         let when = |allowed: bool, weight: usize| if allowed { weight } else { 0 };
         let (nests, waits) = (self.depth > 0, self.may_wait());
-        let rules: [(usize, Rule<'a, 'm>); 20] = [
+        let rules: [(usize, Rule<'a, 'm>); 21] = [
             (12, Self::assignment),
             (4, |this, dice| this.observe(this.varying(&dice.part(0), this.any_type(dice)))),
             (10, Self::store),
+            (4, Self::guarded_swap),
             (2, Self::block_copy),
             (2, Self::retarget),
             (2, Self::own_atomic),
@@ -87,6 +88,21 @@ impl<'a, 'm> Scope<'a, 'm> {
         let value = self.without_nan(self.varying(&dice.part(0), ty));
         let place = self.writable(&dice.part(1), Want::new(ty, Flavor::Varying, 1));
         self.b.store_with(place.ptr, value, Access { volatile: dice.one_in(30), ..place.access() });
+    }
+
+    /// Reads and overwrites a place under a condition, and uses the old value afterwards.
+    fn guarded_swap(&self, dice: &Dice) {
+        let (b, ty) = (self.b, self.stored_type(dice));
+        let [new, other] = [0, 1].map(|part| self.without_nan(self.varying(&dice.part(part), ty)));
+        let place = self.writable(&dice.part(2), Want::new(ty, Flavor::Varying, 1));
+        let adds = dice.one_in(2);
+        let swap = || {
+            let old = b.load_with(ty, place.ptr, place.access());
+            b.store_with(place.ptr, new, place.access());
+            vec![if adds { b.add(other, old) } else { old }]
+        };
+        let cond = self.varying(&dice.part(3), self.module().i1());
+        self.observe(b.if_else(cond, swap, || vec![other])[0]);
     }
 
     /// Moves a struct, in one of the ways that compilers do.

@@ -120,7 +120,8 @@ fn wild_kernels_do_go_out_of_bounds_and_shrink_to_the_access() {
     let mut recipes = (0..20).map(|seed| Recipe::new(seed, Mode::Wild));
     let recipe = recipes.find(|recipe| overruns(&recipe.case().unwrap())).unwrap();
     let small = shrink(&recipe, overruns).unwrap();
-    assert!(overruns(&small) && small.ir().lines().count() < 40, "{small}");
+    let lines = |case: &Case| case.ir().lines().count();
+    assert!(overruns(&small) && 5 * lines(&small) < lines(&recipe.case().unwrap()), "{small}");
 }
 
 #[test]

@@ -77,7 +77,7 @@ impl Build {
             self.source.file.display(),
             Vec::from_iter(kernels.iter().map(Kernel::name)).join(", ")
         );
-        let mut outputs = Outputs::sparing(&self.source.file);
+        let mut outputs = Outputs::sparing(&self.source);
         for kernel in &kernels {
             outputs.name_after(kernel.name());
             let (code, description) = match self.target.as_str() {

@@ -56,9 +56,15 @@ pub(crate) struct Diff {
 impl Diff {
     pub(crate) fn execute(self) -> Result<()> {
         Outputs::check(&self.output)?;
+        let is_cl = |path: &Path| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("cl"));
         let is_kernel = self.source.kernel.is_some()
             || !self.derivative.active.is_empty()
-            || self.source.file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("cl"));
+            || is_cl(&self.source.file);
+        ensure!(
+            !is_cl(&self.output),
+            "cannot write {}: a derivative is LLVM IR, so use .ll or .bc",
+            self.output.display()
+        );
         let module = if is_kernel {
             let has_flag =
                 self.strong_zero || self.runtime_activity || self.defer_errors || self.remarks;
@@ -76,7 +82,7 @@ impl Diff {
         let bytes = if is_bitcode { module.to_bitcode()? } else { module.to_string().into_bytes() };
         // A module with its derivatives has all that it had, so it may replace its source.
         let mut outputs =
-            if is_kernel { Outputs::sparing(&self.source.file) } else { Outputs::default() };
+            if is_kernel { Outputs::sparing(&self.source) } else { Outputs::default() };
         outputs.stage_bytes(&self.output, bytes)?;
         outputs.commit()
     }

@@ -75,6 +75,9 @@ pub(crate) struct CheckGradient {
     /// The size of a work-group [default: the device chooses]
     #[arg(long, value_name = "X[,Y,Z]")]
     local: Option<Sizes>,
+    /// The first work-item's id
+    #[arg(long, value_name = "X[,Y,Z]")]
+    offset: Option<Sizes>,
     /// Give a parameter its value, as for `run`
     #[arg(long = "arg", value_name = "NAME=VALUE", value_parser = assignment::<String>)]
     args: Vec<(String, String)>,
@@ -86,13 +89,13 @@ impl CheckGradient {
         let arguments = argument::bind(kernel.signature(), &self.args, &device)?;
         arguments.iter().try_for_each(Argument::upload)?;
         let args: Vec<_> = arguments.iter().map(Argument::as_arg).collect();
-        let range = self.global.range(self.local.as_ref(), None);
+        let range = self.global.range(self.local.as_ref(), self.offset.as_ref());
         let check = check_gradient(&device, &kernel, range, &args, &names(&self.active))?;
         Console::Stdout.print_line(&check)?;
         ensure!(
             check.passes(),
             "the derivatives differ from finite differences by more than {:e}; the kernel may jump \
-             near these arguments, or lose too much to rounding",
+             near these arguments, meet a NaN or an infinity, or lose too much to rounding",
             check.tolerance
         );
         Ok(())

@@ -164,10 +164,10 @@ impl Inspect {
     }
 
     fn show_compilation(&self, kernel: &Kernel, machine: &Machine) -> Result<()> {
-        let (options, mut outputs) = (self.options(kernel)?, Outputs::sparing(&self.source.file));
+        let (options, mut outputs) = (self.options(kernel)?, Outputs::sparing(&self.source));
         match machine {
             Machine::Cpu(isa) => {
-                let options = self.codegen.pipeline(*isa, options);
+                let options = self.codegen.pipeline(*isa, options).for_device();
                 self.emit.compile(kernel, &options, Console::Stdout, &mut outputs)?;
             }
             Machine::Gpu(target) => {

@@ -121,10 +121,10 @@ impl Run {
         let compiled = device.compile_with(&kernel, &options)?;
         let compile_time = loading + start.elapsed();
 
-        let mut outputs = Outputs::sparing(&self.source.file);
+        let mut outputs = Outputs::sparing(&self.source);
         if self.emit.is_wanted() {
             if let Some(cpu) = device.downcast_ref::<Cpu>() {
-                let options = self.codegen.pipeline(cpu.isa(), options);
+                let options = self.codegen.pipeline(cpu.isa(), options).for_device();
                 self.emit.compile(&kernel, &options, console, &mut outputs)?;
             } else {
                 let target =

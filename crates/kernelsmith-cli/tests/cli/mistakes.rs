@@ -8,6 +8,9 @@ fn mistakes_name_their_cause() {
     sandbox.write("broken.cl", "kernel void k() {\n  int x = ;\n}");
     sandbox.write("empty.cl", "");
     sandbox.write("k.txt", SCALE);
+    sandbox.write("includes.cl", "#include \"outer.h\"");
+    sandbox.write("outer.h", "# include <inner.h>");
+    sandbox.write("inner.h", "kernel void k() {}");
     let wipe = "run k.cl --kernel wipe --global 4";
     for (command, phrases) in [
         ("inspect broken.cl", &["broken.cl:2:11: error: expected expression"][..]),
@@ -18,8 +21,10 @@ fn mistakes_name_their_cause() {
         ("run k.cl --global 4", &["--kernel", "scale, wipe"]),
         ("run k.cl --global 4 --kernel scal", &["`scal`", "scale, wipe"]),
         (wipe, &["`global int* out`", "--arg out=zeros:COUNT"]),
-        ("diff k.cl --kernel scale --active in,out -o k.cl", &["k.cl", "it is the source"]),
+        ("diff k.cl --kernel scale --active in,out -o k.cl", &["k.cl", "use .ll or .bc"]),
         ("build k.cl --kernel wipe --target ptx -o ./k.cl", &["k.cl", "it is the source"]),
+        ("build includes.cl -I . --target cpu -o k.o --header inner.h", &["one of its headers"]),
+        (&format!("{wipe} --arg out=ones:4"), &["`ones:4`", "zeros:, ramp:"]),
         ("build k.cl --kernel wipe --target ptx -o k --lanes 4", &["--target cpu"]),
         ("build k.cl --kernel wipe --target ptx -o k --large-ids", &["--target cpu"]),
         ("build k.cl --kernel wipe --target ptx -o new/", &["folder"]),

@@ -6,7 +6,7 @@ use serde_json::json;
 back_end!("cpu", cpu_jit::aot, {
     fn identity(&self) -> Key {
         // What `host` stands for depends on the machine, and machines may share a cache.
-        Key::of(("cpu", self, cpu_jit::Isa::Host.target()))
+        Key::of(("cpu", self, cpu_jit::Isa::Host.target_machine()))
     }
 
     fn report(&self, kernel: &Kernel, shared: &CompileOptions) -> Result<serde_json::Value> {

@@ -116,6 +116,8 @@ impl Simulated {
     }
 }
 
+impl kernel_abi::internal::Sealed for Simulated {}
+
 impl Driver for Simulated {
     fn info(&self) -> &DeviceInfo {
         &self.info

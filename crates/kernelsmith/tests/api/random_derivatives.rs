@@ -3,23 +3,32 @@
 //! `KERNELSMITH_SEEDS=FIRST..END` picks other seeds.
 
 use std::cell::Cell;
+use std::ops::Range;
 
 use kernelsmith::ir::kernel::Combine;
 use kernelsmith::typed::{Loop, Slice, SliceMut, Val, Var};
-use kernelsmith::{Axis, Device, Kernel, KernelBuilder, NdRange, args, check_gradient};
+use kernelsmith::{
+    Axis, CompileOptions, Device, Kernel, KernelBuilder, NdRange, ad, args, check_gradient,
+};
 
 const ITEMS: u32 = 12;
 const GROUP: u32 = 6;
 
-#[test]
-fn random_kernels_agree_in_both_modes() {
-    let count = if std::env::var_os("KERNELSMITH_FULL_TESTS").is_some() { 100 } else { 8 };
-    let chosen = std::env::var("KERNELSMITH_SEEDS").ok().map(|seeds| {
+fn seeds(usual: u64, full: u64) -> Range<u64> {
+    let count = if std::env::var_os("KERNELSMITH_FULL_TESTS").is_some() { full } else { usual };
+    std::env::var("KERNELSMITH_SEEDS").map_or(0..count, |seeds| {
         let (first, end) = seeds.split_once("..").expect("seeds are FIRST..END");
         first.parse().unwrap()..end.parse().unwrap()
-    });
-    let ramp = |phase: f64| Vec::from_iter((0..ITEMS).map(|i| (1.7 * f64::from(i) + phase).sin()));
-    for seed in chosen.unwrap_or(0..count) {
+    })
+}
+
+fn ramp(phase: f64) -> Vec<f64> {
+    Vec::from_iter((0..ITEMS).map(|i| (1.7 * f64::from(i) + phase).sin()))
+}
+
+#[test]
+fn random_kernels_agree_in_both_modes() {
+    for seed in seeds(8, 100) {
         // The CPU compiles for much longer than `sim` runs.
         let device = Device::open(if seed % 16 == 3 { "cpu" } else { "sim" }).unwrap();
         let range = NdRange::from(ITEMS as usize).with_local([GROUP as usize]);
@@ -28,6 +37,29 @@ fn random_kernels_agree_in_both_modes() {
         let check = check_gradient(&device, &generate(seed), range, args, &["x", "a", "y"]);
         let check = check.unwrap_or_else(|error| panic!("seed {seed}: {error}"));
         assert!(check.passes(), "seed {seed}:\n{check}");
+    }
+}
+
+/// `check_gradient` runs only code with checks, which LLVM optimises less.
+#[test]
+fn unchecked_adjoints_on_the_cpu_are_those_of_sim() {
+    let range = NdRange::from(ITEMS as usize).with_local([GROUP as usize]);
+    let mut options = CompileOptions::default();
+    options.checked = false;
+    for seed in seeds(1, 8) {
+        let gradient = ad::kernel::reverse(&generate(seed), &["x", "a", "y"]).unwrap();
+        let [expected, actual] = ["sim", "cpu"].map(|name| {
+            let compiled = Device::open(name).unwrap().compile_with(&gradient, &options).unwrap();
+            let ([x, mut d_x, mut y, mut d_y], mut d_a) =
+                ([0.3, 0.5, 1.1, 2.0].map(ramp), vec![0.0]);
+            let args = args![&x, &mut d_x, 0.7, &mut d_a, &mut y, &mut d_y];
+            #[expect(unsafe_code, reason = "unchecked code is under test")]
+            // SAFETY: `sim` runs the kernel first, and would find any undefined behaviour.
+            unsafe { compiled.launch_unchecked(range, args) }.unwrap().wait().unwrap();
+            [d_x, d_a, y, d_y].concat()
+        });
+        let is_close = |(a, b): (&f64, &f64)| (a - b).abs() <= 1e-9 * (1.0 + a.abs());
+        assert!(expected.iter().zip(&actual).all(is_close), "seed {seed}: {expected:?} {actual:?}");
     }
 }
 

@@ -193,8 +193,8 @@ fn no_isa_needs_the_c_library() {
                 Module::parse("all.ll", every_operation(scalar, lanes).as_str()).unwrap();
             expand_math(&mut module, &isa.math_capabilities()).unwrap();
             isa.prepare(&mut module).unwrap();
-            module.run_passes_for(&isa.target(), "default<O1>").unwrap();
-            let assembly = module.into_assembly(&isa.target()).unwrap();
+            module.run_passes_for(&isa.target_machine(), "default<O1>").unwrap();
+            let assembly = module.into_assembly(&isa.target_machine()).unwrap();
             let outside = |line: &&str| line.contains("@PLT") || line.contains("@GOTPCREL");
             let calls: Vec<_> = assembly.lines().filter(outside).collect();
             assert!(calls.is_empty(), "{lanes} of {scalar} on {isa}: {calls:?}");

@@ -37,7 +37,7 @@ pub(crate) fn run(module: &mut Module, context: &mut Context<'_>) -> Result<()> 
     let locals =
         globals.iter().filter(|it| it.ty().address_space() == Some(AddressSpace::Local.into()));
     let local_bytes: u64 = locals.map(|it| it.value_type().size()).sum();
-    let fixed_bytes: u64 = context.options.local_sizes.iter().map(|it| u64::from(it.1)).sum();
+    let fixed_bytes: u64 = context.options.local_bytes.iter().map(|it| u64::from(it.1)).sum();
     let is_storage = |descriptor| matches!(descriptor, Descriptor::StorageBuffer { .. });
     let buffers = reflection.bindings.iter().filter(|it| is_storage(it.descriptor)).count() as u64;
     for (used, limit, what) in [

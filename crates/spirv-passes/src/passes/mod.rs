@@ -44,7 +44,7 @@ pub(crate) struct Context<'a> {
 pub(crate) fn bind(bindings: &mut Vec<Binding>, descriptor: Descriptor, content: Content) -> u32 {
     let known = bindings.iter().position(|it| it.descriptor == descriptor && it.content == content);
     known.unwrap_or_else(|| {
-        bindings.push(Binding { binding: bindings.len() as u32, descriptor, content });
+        bindings.push(Binding::new(bindings.len() as u32, descriptor, content));
         bindings.len() - 1
     }) as u32
 }

@@ -107,7 +107,7 @@ fn list_unused_params(signature: &Signature, reflection: &mut Reflection) {
                 let id = WORK_DIM_ID + 1 + at;
                 if !reflection.spec_constants.iter().any(|constant| constant.id == id) {
                     let value = SpecValue::LocalLength { param: at, element_bytes: 4 };
-                    reflection.spec_constants.push(SpecConstant { id, value });
+                    reflection.spec_constants.push(SpecConstant::new(id, value));
                 }
                 continue;
             }

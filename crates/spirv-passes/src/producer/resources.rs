@@ -157,7 +157,7 @@ impl<'m> Producer<'_, 'm> {
     }
 
     fn local_length(&mut self, param: u32, element_bytes: u32) -> Word {
-        match self.options.local_sizes.iter().find(|fixed| fixed.0 == param) {
+        match self.options.local_bytes.iter().find(|fixed| fixed.0 == param) {
             Some(&(_, bytes)) => self.out.number(bytes.div_ceil(element_bytes).max(1)),
             None => self.spec_constant(
                 WORK_DIM_ID + 1 + param,
@@ -323,7 +323,7 @@ impl<'m> Producer<'_, 'm> {
             let constant =
                 self.out.declare_new(Op::SpecConstant, Some(uint), vec![literal(default)]);
             self.out.decorate(constant, Decoration::SpecId, Some(literal(id)));
-            self.reflection.spec_constants.push(SpecConstant { id, value });
+            self.reflection.spec_constants.push(SpecConstant::new(id, value));
             constant
         })
     }

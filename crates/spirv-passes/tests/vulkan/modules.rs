@@ -74,7 +74,7 @@ fn arguments_go_where_they_are_asked_for() {
 fn each_option_shows_in_a_valid_module() {
     let shader = build(&kernel(MIXED), |options| {
         options.group_size = Some([8, 2, 1]);
-        options.local_sizes = vec![(3, 64)];
+        options.local_bytes = vec![(3, 64)];
         options.native_math = true;
         options.zero_private_memory = true;
         options.avoid_signed_compares = true;
