@@ -8,7 +8,7 @@ use super::tabulate;
 use crate::case::Case;
 
 crate::runner::cases!("traps":
-    barrier_after_return, barrier_in_loops, index_wraparound, irreducible_goto, masked_access,
+    barrier_after_return, barrier_in_loops, bit_tricks, index_wraparound, irreducible_goto, masked_access,
     masked_division, narrow_stores, odd_group_size, pointer_casts, pointer_select, private_array,
     read_then_clear, struct_by_value, switch_fallthrough, three_vectors,
 );
@@ -38,6 +38,24 @@ fn barrier_in_loops(rng: &mut Rng) -> Case {
         }
     }
     Case::in_groups(100, 20).changes(&start, &end).local(80).value(laps).value(plan)
+}
+
+fn bit_tricks(rng: &mut Rng) -> Case {
+    let (x, y) = (tabulate(48, |_| rng.i32(..)), tabulate(48, |_| rng.i32(..)));
+    let small = tabulate(49, |_| rng.i16(..));
+    let mixed = |i: usize| if small[i] > 0 { x[i] & !0xffff0 | y[i] & 0xffff0 } else { x[i] };
+    let signed = |i: usize| {
+        let (p, q) = ((x[i] >> 8) as f32, (y[i] >> 8) as f32);
+        if small[i + 1] > 0 { p.copysign(q) } else { q }
+    };
+    let high = |i: usize| ((i64::from(small[i]) * i64::from(small[i + 1])) >> 32) as i16;
+    Case::new(48)
+        .input(&x)
+        .input(&y)
+        .input(&small)
+        .changes(&[0; 48], &tabulate(48, mixed))
+        .changes(&[0.0f32; 48], &tabulate(48, signed))
+        .changes(&[1i16; 48], &tabulate(48, high))
 }
 
 fn index_wraparound(rng: &mut Rng) -> Case {

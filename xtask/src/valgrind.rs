@@ -31,17 +31,21 @@ const TESTS: &[(&str, &str)] = &[
 
 /// `tests` is the command that ran all tests, whose variables these need too.
 pub(crate) fn run(tests: &Command) -> Result<()> {
-    let runner = format!("target.'cfg(all())'.runner = '{RUNNER}'");
     for (program, names) in TESTS {
-        // The same packages and features, so that nothing is built again.
-        let mut cargo =
-            shell::cargo(&["test", "--workspace", "--all-features", "--config", &runner]);
-        cargo.envs(tests.get_envs().filter_map(|(name, value)| Some((name, value?))));
-        for costly in ["KERNELSMITH_FULL_TESTS", "KERNELSMITH_VULKAN_VALIDATION", "OCL_ICD_VENDORS"]
-        {
-            cargo.env_remove(costly);
-        }
-        shell::run(cargo.args(["--test", program, "--"]).args(names.split_whitespace()))?;
+        shell::run(under(RUNNER, tests, program, names).env_remove("OCL_ICD_VENDORS"))?;
     }
-    Ok(())
+    // Intel's OpenCL runtime loses blocks of its own, so here only invalid accesses count.
+    let runner = format!("{RUNNER} --leak-check=no");
+    let mut opencl = under(&runner, tests, "toolkit", "intel::constants_point");
+    shell::run(opencl.env("KERNELSMITH_TEST_TARGET", "opencl"))
+}
+
+fn under(runner: &str, tests: &Command, program: &str, names: &str) -> Command {
+    let runner = format!("target.'cfg(all())'.runner = '{runner}'");
+    // The same packages and features, so that nothing is built again.
+    let mut cargo = shell::cargo(&["test", "--workspace", "--all-features", "--config", &runner]);
+    cargo.envs(tests.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    cargo.env_remove("KERNELSMITH_FULL_TESTS").env_remove("KERNELSMITH_VULKAN_VALIDATION");
+    cargo.args(["--test", program, "--"]).args(names.split_whitespace());
+    cargo
 }

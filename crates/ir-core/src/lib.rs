@@ -39,6 +39,7 @@ pub mod kernel;
 mod library;
 mod limits;
 mod llvm;
+mod miscompiles;
 pub mod shading;
 mod struct_layout;
 pub mod transform;

@@ -1,13 +1,15 @@
 //! LLVM's target machines. One takes milliseconds to build its tables, so some are kept for reuse.
 
+use std::ffi::CStr;
 use std::ptr;
 use std::sync::{Mutex, Once, PoisonError};
 
+use llvm_sys::support::LLVMParseCommandLineOptions;
 use llvm_sys::target::*;
 use llvm_sys::target_machine::*;
 
 use super::{c_string, take_message};
-use crate::{Error, Module, OptLevel, Result, TargetMachine};
+use crate::{Error, Module, OptLevel, Result, TargetMachine, miscompiles};
 
 const MOST_IDLE: usize = 8;
 
@@ -33,13 +35,15 @@ impl Machine {
 
     fn build(target: &TargetMachine) -> Result<Self> {
         static REGISTER: Once = Once::new();
-        // SAFETY: these fill LLVM's registry, once, before anything here reads it.
+        // SAFETY: these fill LLVM's registry and options, once, before anything here reads them.
         REGISTER.call_once(|| unsafe {
             LLVM_InitializeAllTargetInfos();
             LLVM_InitializeAllTargets();
             LLVM_InitializeAllTargetMCs();
             LLVM_InitializeAllAsmPrinters();
             LLVM_InitializeAllAsmParsers();
+            let args = [c"kernelsmith", miscompiles::LLVM_OPTION].map(CStr::as_ptr);
+            LLVMParseCommandLineOptions(args.len() as i32, args.as_ptr(), c"".as_ptr());
         });
         let level = match target.opt_level {
             OptLevel::O0 => LLVMCodeGenOptLevel::LLVMCodeGenLevelNone,

@@ -67,7 +67,6 @@ pub(crate) mod metadata;
 pub(crate) mod module;
 mod new_types;
 pub(crate) mod opcodes;
-mod pinned_loads;
 pub(crate) mod producer;
 pub(crate) mod serialize;
 pub(crate) mod target;

@@ -10,7 +10,7 @@ use llvm_sys::transforms::pass_builder::*;
 use super::machine::Machine;
 use super::serialize::MemoryBuffer;
 use super::{c_string, take_message};
-use crate::{Error, Module, Result};
+use crate::{Error, Module, Result, miscompiles};
 
 /// How hard to optimise.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -119,9 +119,11 @@ impl Module {
     fn generate(mut self, target: &TargetMachine, format: LLVMCodeGenFileType) -> Result<Vec<u8>> {
         let target = target.clone();
         self.guarded(move |module| {
-            let machine = Machine::new(&target)?;
-            machine.claim(module);
+            Machine::new(&target)?.claim(module);
             module.verify()?;
+            let machine = Machine::new(&miscompiles::avoid(module, &target))?;
+            module.check_mistakes()?;
+            module.sweep();
             let (mut message, mut buffer) = (ptr::null_mut(), ptr::null_mut());
             // SAFETY: the module is valid and no handle exists. The buffer and message are ours.
             unsafe {

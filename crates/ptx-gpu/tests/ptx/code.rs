@@ -195,3 +195,13 @@ fn a_group_of_functions_links_with_its_library() {
     );
     assert!(compile("absent").unwrap_err().to_string().contains("`absent`"));
 }
+
+#[test]
+fn a_shift_into_the_sign_is_no_signed_product() {
+    let body = "%x = load i32, ptr addrspace(1) %p
+        %high = shl nsw i32 %x, 31
+        %wide = sext i32 %high to i64
+        store i64 %wide, ptr addrspace(1) %p";
+    let text = crate::ptx(&crate::llvm(body, ""), "sm_90").unwrap();
+    assert!(text.contains("shl.b") && !text.contains("mul.wide.s32"), "{text}");
+}

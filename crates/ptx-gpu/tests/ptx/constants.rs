@@ -52,3 +52,16 @@ fn a_packed_pointer_gets_a_version_that_can_spell_it() {
         }
     }
 }
+
+#[test]
+fn vectors_of_three_keep_their_padding() {
+    let kernel = crate::opencl(
+        "typedef struct { uchar3 colour; uchar weight; } Entry;
+         constant Entry table[2] = { { (uchar3)(1, 2, 3), 4 }, { (uchar3)(5, 6, 7), 8 } };
+         constant float3 axes[2] = { (float3)(2, 0, 0), (float3)(0, 0, 2) };
+         kernel void k(global int *p) { *p = table[*p].weight + axes[*p].z; }",
+    );
+    let text = ptx(&kernel, "sm_75").unwrap();
+    assert!(text.contains("{1, 2, 3, 0, 4, 0, 0, 0, 5, 6, 7, 0, 8"), "{text}");
+    assert!(text.contains(&format!("{{0, 0, 0, 64, {}64", "0, ".repeat(23))), "{text}");
+}

@@ -1,7 +1,7 @@
 //! Keeps masked loads where they are while LLVM's passes run.
 //!
 //! LLVM 22's `instcombine` folds `select m, (masked.load p, m), y` into a new load at the place of
-//! the select, even past a store to `p`. It leaves alone a load that has a second use.
+//! the select, even past a store to `p` (215453). It leaves alone a load that has a second use.
 
 use crate::{Builder, Inst, Module};
 
@@ -9,7 +9,7 @@ const PIN: &str = "llvm.fake.use";
 
 impl Module {
     /// Gives each masked load a second use. Returns whether there was one.
-    pub(super) fn pin_masked_loads(&self) -> bool {
+    pub(crate) fn pin_masked_loads(&self) -> bool {
         let mut loads = self.calls_of("llvm.masked.load");
         loads.retain(|load| load.is_used());
         for &load in &loads {
@@ -19,7 +19,7 @@ impl Module {
         !loads.is_empty()
     }
 
-    pub(super) fn unpin_masked_loads(&self) {
+    pub(crate) fn unpin_masked_loads(&self) {
         self.calls_of(PIN).into_iter().for_each(Inst::erase);
         if let Some(pin) = self.function(PIN) {
             pin.erase();
