@@ -1,4 +1,4 @@
-//! What PTX allows of pointers in the initial values of variables.
+//! What PTX allows in the initial values of variables.
 
 use std::collections::HashSet;
 
@@ -24,6 +24,24 @@ pub(crate) fn refuse_cycles(module: &Module) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Refuses the vectors whose lanes LLVM would write past the end of its buffer.
+pub(crate) fn refuse_odd_lanes(module: &Module) -> Result<()> {
+    fn find(ty: Type<'_>) -> Option<Type<'_>> {
+        match ty.kind() {
+            TypeKind::Array { element, .. } => find(element),
+            TypeKind::Struct { fields, .. } => fields.into_iter().find_map(find),
+            _ => {
+                (ty.is_vector() && ty.is_int() && !ty.scalar_bits().is_power_of_two()).then_some(ty)
+            }
+        }
+    }
+    let initial = module.globals().into_iter().filter_map(Global::initializer);
+    let mut written = initial.filter(|value| !value.is_zero() && !value.is_undefined());
+    written.find_map(|value| find(value.ty())).map_or(Ok(()), |ty| {
+        Err(Error::unsupported(format!("in PTX, a variable that starts with a {ty}"), None))
+    })
 }
 
 /// Whether a variable must be spelled as bytes although it holds an address, which needs PTX 7.1.

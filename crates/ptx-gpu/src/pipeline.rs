@@ -118,6 +118,7 @@ pub fn compile_functions(
 
 fn assemble(module: Module, arch: Arch) -> Result<String> {
     constants::refuse_cycles(&module)?;
+    constants::refuse_odd_lanes(&module)?;
     let mut machine = arch.target_machine();
     // LLVM picks the oldest version of PTX that has the architecture, which from here on will do.
     if arch.number() < 86 && constants::has_packed_pointers(&module) {

@@ -6,7 +6,7 @@ use ir_core::{Kernel, Module};
 
 use crate::{chips, reassemble, run_llvm};
 
-fn opencl(source: &str) -> Kernel {
+pub(crate) fn opencl(source: &str) -> Kernel {
     let options = "-cl-std=CL2.0".parse().unwrap();
     opencl_front::compile("k.cl", source, &options).unwrap().sole_kernel().unwrap()
 }
@@ -16,7 +16,7 @@ fn llvm(body: &str) -> Kernel {
     Kernel::new(Module::parse("k.ll", text).unwrap()).unwrap()
 }
 
-fn code(kernel: &Kernel, chip: Arch) -> String {
+pub(crate) fn code(kernel: &Kernel, chip: Arch) -> String {
     let assembly =
         amdgpu_build::assembly(kernel, &Options::new(chip), &CompileOptions::unchecked()).unwrap();
     reassemble(chip, &assembly).remove("k").unwrap()
@@ -208,50 +208,5 @@ fn a_damaged_code_object_is_an_error() {
         for kernel in CodeObject::parse(&damaged).iter().flat_map(|object| &object.kernels) {
             assert!(kernel.occupancy(256, 0) <= kernel.arch.max_waves());
         }
-    }
-}
-
-/// The code of a kernel that runs `body` on work-item `i`'s words `a` to `d`.
-fn integer_code(body: &str, chip: Arch) -> String {
-    let source = format!(
-        "kernel void k(global const uint4 *x, global ulong *out) {{
-            size_t i = get_local_id(0);
-            uint a = x[i].x, b = x[i].y, c = x[i].z, d = x[i].w;
-            {body}
-        }}"
-    );
-    code(&opencl(&source), chip)
-}
-
-#[test]
-fn a_long_product_keeps_the_masks_of_its_factors() {
-    for chip in chips() {
-        let code = integer_code("out[i] += (ulong)(a & 0xffffff) * (b & 0xffffff);", chip);
-        assert!(code.contains("0xffffff") || code.contains("v_mul_hi_u32_u24"), "{chip}:\n{code}");
-    }
-}
-
-#[test]
-fn a_shifted_product_is_no_dot_product() {
-    let body = "uchar4 p = as_uchar4(a), q = as_uchar4(b); out[i] = (p.x * q.x >> 4) + p.y * q.y;";
-    for chip in chips() {
-        let code = integer_code(body, chip);
-        assert!(code.contains("v_lshr") && !code.contains("v_dot4"), "{chip}:\n{code}");
-    }
-}
-
-#[test]
-fn a_carry_leaves_out_that_of_an_inner_sum() {
-    let body = "ulong big = (ulong)(a + b) << 32 | c, sum = big + d;
-        out[i] = sum;
-        out[i + 99] = sum < big;";
-    for chip in chips() {
-        let code = integer_code(body, chip);
-        let adds_carry =
-            |line: &&str| line.starts_with("v_addc_") || line.starts_with("v_add_co_ci");
-        assert!(
-            code.lines().filter(adds_carry).all(|line| line.contains(", 0,")),
-            "{chip}:\n{code}"
-        );
     }
 }

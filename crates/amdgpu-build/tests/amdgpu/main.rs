@@ -3,6 +3,7 @@
 mod examples;
 mod images;
 mod kernels;
+mod miscompiles;
 mod mistakes;
 mod operations;
 

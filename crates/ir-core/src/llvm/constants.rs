@@ -5,6 +5,17 @@ use llvm_sys::core::*;
 use crate::{Module, Type, TypeKind, Value};
 
 impl<'m> Type<'m> {
+    /// Inline assembly of no instructions, to be called with this function type.
+    pub(crate) fn empty_assembly(self, constraints: &str) -> Value<'m> {
+        let (text, len) = (constraints.as_ptr().cast(), constraints.len());
+        let dialect = llvm_sys::LLVMInlineAsmDialect::LLVMInlineAsmDialectATT;
+        assert!(matches!(self.kind(), TypeKind::Function { .. }));
+        // SAFETY: the type is a live function type, and LLVM copies the strings.
+        let raw =
+            unsafe { LLVMGetInlineAsm(self.raw, c"".as_ptr(), 0, text, len, 0, 0, dialect, 0) };
+        self.module.value(raw)
+    }
+
     /// The constant of this type whose bits are all zero.
     #[track_caller]
     pub fn zero(self) -> Value<'m> {

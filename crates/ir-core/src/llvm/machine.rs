@@ -42,7 +42,8 @@ impl Machine {
             LLVM_InitializeAllTargetMCs();
             LLVM_InitializeAllAsmPrinters();
             LLVM_InitializeAllAsmParsers();
-            let args = [c"kernelsmith", miscompiles::LLVM_OPTION].map(CStr::as_ptr);
+            let args = [c"kernelsmith"].into_iter().chain(miscompiles::OPTIONS);
+            let args = Vec::from_iter(args.map(CStr::as_ptr));
             LLVMParseCommandLineOptions(args.len() as i32, args.as_ptr(), c"".as_ptr());
         });
         let level = match target.opt_level {

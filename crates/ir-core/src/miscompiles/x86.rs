@@ -1,7 +1,6 @@
 //! What the x86 code generator gets wrong, all of it on vectors.
 
-use super::hide_from;
-use crate::{BinaryOp, CastOp, Flags, Inst, InstKind, Value};
+use crate::{BinaryOp, Builder, CastOp, Flags, Inst, InstKind, Value};
 
 pub(super) fn avoid(inst: Inst<'_>) {
     if !inst.ty().is_vector() {
@@ -81,4 +80,21 @@ fn may_be_negative_product_of_shorts(value: Value<'_>) -> bool {
         _ => constant(factor) >= Some(0),
     };
     !(is_long(lhs) || is_long(rhs) || is_positive(lhs) && is_positive(rhs))
+}
+
+/// Makes `user` take a copy of the number `value` whose origin the code generator cannot see. It
+/// costs no instruction.
+fn hide_from<'m>(user: Inst<'m>, value: Value<'m>) {
+    let (b, module, ty) = (Builder::before(user), user.module(), value.ty());
+    let fence = |floats| b.elementwise("llvm.arithmetic.fence", &[floats]);
+    let hidden = if ty.is_float() {
+        fence(value)
+    } else {
+        let bits = ty.scalar_bits().next_multiple_of(32);
+        let (words, whole) = (bits / 32 * ty.lanes(), ty.with_scalar(module.int(bits)));
+        let floats = if words == 1 { module.f32() } else { module.f32().vector(words) };
+        let hidden = fence(b.bitcast(b.convert_unsigned(value, whole), floats));
+        b.convert_unsigned(b.bitcast(hidden, whole), ty)
+    };
+    user.replace_operand(value, hidden);
 }
