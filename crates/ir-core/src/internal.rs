@@ -10,6 +10,7 @@ pub use crate::analysis::uniformity::Uniformity;
 pub use crate::kernel::program::check_version;
 pub use crate::kernel::variables::lay_out_globals;
 pub use crate::limits::read_input;
+pub use crate::llvm::clock::own_cpu_time;
 pub use crate::llvm::producer::refuse_newer_llvm;
 pub use crate::transform::accumulate::{Accumulation, lower_accumulate};
 pub use crate::transform::checks::{

@@ -51,6 +51,7 @@ macro_rules! value_subclass {
 mod annotations;
 pub(crate) mod attributes;
 pub(crate) mod block;
+pub(crate) mod clock;
 mod constants;
 pub(crate) mod debug;
 pub(crate) mod debug_unit;

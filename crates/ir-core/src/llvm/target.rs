@@ -7,6 +7,7 @@ use llvm_sys::error::{LLVMDisposeErrorMessage, LLVMGetErrorMessage};
 use llvm_sys::target_machine::*;
 use llvm_sys::transforms::pass_builder::*;
 
+use super::clock::in_llvm;
 use super::machine::Machine;
 use super::serialize::MemoryBuffer;
 use super::{c_string, take_message};
@@ -88,7 +89,8 @@ impl Module {
             // SAFETY: the module is valid and no handle exists. The options and error are ours.
             unsafe {
                 let options = LLVMCreatePassBuilderOptions();
-                let error = LLVMRunPasses(module.raw, pipeline.as_ptr(), machine, options);
+                let error =
+                    in_llvm(|| LLVMRunPasses(module.raw, pipeline.as_ptr(), machine, options));
                 LLVMDisposePassBuilderOptions(options);
                 if has_pins {
                     module.unpin_masked_loads();
@@ -128,13 +130,10 @@ impl Module {
             // SAFETY: the module is valid and no handle exists. The buffer and message are ours.
             unsafe {
                 let (error, output) = (&raw mut message, &raw mut buffer);
-                match LLVMTargetMachineEmitToMemoryBuffer(
-                    machine.raw,
-                    module.raw,
-                    format,
-                    error,
-                    output,
-                ) {
+                let (machine, raw) = (machine.raw, module.raw);
+                let emit =
+                    || LLVMTargetMachineEmitToMemoryBuffer(machine, raw, format, error, output);
+                match in_llvm(emit) {
                     0 => Ok(MemoryBuffer(buffer).to_vec()),
                     _ => Err(Error::Llvm(take_message(message))),
                 }

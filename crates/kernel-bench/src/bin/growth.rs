@@ -1,13 +1,12 @@
 //! How the time and the memory of our own passes grow when a kernel gets ten times as long.
 //!
-//! LLVM's passes run on other threads and allocate by themselves, so the calling thread's clock and
-//! Rust's allocator leave them out.
-#![allow(unsafe_code)]
+//! The clock leaves out LLVM's passes and code generators, and so does Rust's allocator.
 
 use anyhow::Result;
 use clap::Parser;
 use kernelsmith::cpu::Isa;
 use kernelsmith::cpu::internal::pipeline;
+use kernelsmith::ir::internal::own_cpu_time;
 use kernelsmith::{CompileOptions, Kernel, Target, ad, opencl};
 use peak_alloc::PeakAlloc;
 
@@ -99,16 +98,9 @@ fn cost(stage: &Stage, source: &str, rounds: u32) -> Result<(f64, f64)> {
     HEAP.reset_peak_usage();
     let before = HEAP.current_usage();
     for _ in 0..rounds {
-        let start = thread_seconds();
+        let start = own_cpu_time();
         stage(source, &kernel)?;
-        seconds = seconds.min(thread_seconds() - start);
+        seconds = seconds.min((own_cpu_time() - start).as_secs_f64());
     }
     Ok((seconds, (HEAP.peak_usage() - before) as f64))
-}
-
-fn thread_seconds() -> f64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: the call only writes to `time`.
-    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &raw mut time) };
-    time.tv_sec as f64 + 1e-9 * time.tv_nsec as f64
 }
