@@ -416,3 +416,29 @@ fn what_only_kernels_can_do_is_refused_with_its_line() {
         assert_eq!(error, format!("a.sl:3:5: {what} outside a kernel is not supported"));
     }
 }
+
+#[test]
+fn a_poison_lane_index_stays_within_the_vector() {
+    let ir = "define void @swap(ptr %lanes, ptr %old, i32 %from, i32 %back) {
+        %loaded = load <32 x i64>, ptr %lanes, align 8
+        %doubled = add <32 x i64> %loaded, %loaded
+        %start = and i32 %from, 31
+        %index = sub nuw i32 %start, %back
+        %lane = extractelement <32 x i64> %doubled, i32 %index
+        store i64 %lane, ptr %old
+        %changed = insertelement <32 x i64> %doubled, i64 -1, i32 %index
+        store <32 x i64> %changed, ptr %lanes, align 8
+        ret void
+    }";
+    let code = compile(&Engine::new(), ir).unwrap();
+    let swap = code.function::<fn(*mut i64, *mut i64, u32, u32)>("swap").unwrap();
+    let (mut lanes, mut old) = (std::array::from_fn::<_, 32, _>(|lane| lane as i64), 0);
+    // SAFETY: both pointers have room for what is stored.
+    unsafe { swap.call(lanes.as_mut_ptr(), &raw mut old, 7, 2) };
+    assert_eq!((old, &lanes[4..7]), (10, &[8, -1, 12][..]));
+
+    let mut unread = std::mem::MaybeUninit::<[i64; 33]>::zeroed();
+    let unread = unread.as_mut_ptr().cast::<i64>();
+    // SAFETY: as above. What is stored is poison, and nothing reads it.
+    unsafe { swap.call(unread, unread.add(32), 7, 1 << 28) };
+}
