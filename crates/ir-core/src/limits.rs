@@ -117,8 +117,10 @@ fn measure<'m>(
 
 /// Holds a module with one kernel, and only what that uses, to the limits.
 pub(crate) fn bound_kernel(module: &Module) -> Result<()> {
+    // Writable global and local memory have limits of their own. All else goes into the code.
+    let own_limits = [AddressSpace::Global, AddressSpace::Local].map(|space| Some(space.into()));
     let constants = module.globals().into_iter().filter(|global| {
-        global.is_read_only() || global.ty().address_space() == Some(AddressSpace::Constant.into())
+        global.is_read_only() || !own_limits.contains(&global.ty().address_space())
     });
     let bytes = constants.map(|global| global.value_type().size()).fold(0, u64::saturating_add);
     if bytes > MAX_CONSTANT_MIB << 20 {

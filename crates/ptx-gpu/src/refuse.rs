@@ -1,6 +1,6 @@
 //! Names what LLVM's code generator for PTX would fail on without saying where.
 
-use ir_core::{CastOp, Error, Function, InstKind, Module, Result};
+use ir_core::{CastOp, Error, Function, InstKind, Module, Result, Type};
 
 pub(crate) fn check(module: &Module) -> Result<()> {
     for inst in module.functions().into_iter().flat_map(Function::insts) {
@@ -15,6 +15,7 @@ pub(crate) fn check(module: &Module) -> Result<()> {
             {
                 format!("converting {} to a float", value.ty())
             }
+            _ if has_long_odd_lanes(inst.ty()) => format!("the type {}", inst.ty()),
             _ => match inst.intrinsic() {
                 Some(name) if name.starts_with("llvm.amdgcn.") || name.starts_with("llvm.x86.") => {
                     format!("`{name}`")
@@ -25,4 +26,8 @@ pub(crate) fn check(module: &Module) -> Result<()> {
         return Err(Error::unsupported(format!("in PTX, {construct}"), inst.source_loc()));
     }
     Ok(())
+}
+
+fn has_long_odd_lanes(ty: Type<'_>) -> bool {
+    ty.is_vector() && ty.scalar_bits() > 128 && !ty.scalar_bits().is_multiple_of(8)
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use kernel_abi::{ProgramVariables, Signature};
 
-use super::{intrinsics, portable, signature_of, validate, variables};
+use super::{allocas, intrinsics, portable, signature_of, validate, variables};
 use crate::{CallConv, Error, Function, Linkage, Metadata, Module, Result};
 
 /// The kernel form's target triple.
@@ -133,6 +133,7 @@ impl Program {
         let signature = signature_of(entry)?;
         let variables = self.share_variables(&module)?;
         intrinsics::settle(&mut module)?;
+        module.functions().into_iter().try_for_each(allocas::hoist)?;
         portable::make_portable(&module);
         module.sweep();
         Ok(Kernel { bitcode: module.to_bitcode()?.into(), signature: signature.into(), variables })

@@ -113,6 +113,13 @@ impl<'m> Decoder<'m> {
             {
                 self.reinterpret(value, ty)
             }
+            // Only `extractelement` makes a scalar of a vector and an index.
+            ValueKind::Expr(InstKind::Other { .. }) if !ty.is_vector() => {
+                let [vector, index] = value.operands()[..] else { return Err(refusal()) };
+                let (cells, count) = (self.constant(vector)?, shape::register_count(ty) as usize);
+                let lane = index.const_u64().and_then(|at| cells.chunks(count).nth(at as usize));
+                lane.filter(|_| vector.ty().is_vector()).map(<[_]>::to_vec).ok_or_else(refusal)
+            }
             ValueKind::Expr(kind) => {
                 let width = self.width(ty, 64)?;
                 let lane = |lane| self.evaluate(&kind, lane, width)?.ok_or_else(refusal);
