@@ -26,14 +26,15 @@ pub(crate) fn refuse_cycles(module: &Module) -> Result<()> {
     Ok(())
 }
 
-/// Refuses the vectors whose lanes LLVM would write past the end of its buffer.
+/// Refuses the vectors whose lanes LLVM would write in the wrong place, or past its buffer.
 pub(crate) fn refuse_odd_lanes(module: &Module) -> Result<()> {
     fn find(ty: Type<'_>) -> Option<Type<'_>> {
         match ty.kind() {
             TypeKind::Array { element, .. } => find(element),
             TypeKind::Struct { fields, .. } => fields.into_iter().find_map(find),
             _ => {
-                (ty.is_vector() && ty.is_int() && !ty.scalar_bits().is_power_of_two()).then_some(ty)
+                let is_odd = |bits: u32| bits < 8 || !bits.is_power_of_two();
+                (ty.is_vector() && ty.is_int() && is_odd(ty.scalar_bits())).then_some(ty)
             }
         }
     }

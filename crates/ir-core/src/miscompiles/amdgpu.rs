@@ -17,11 +17,19 @@ pub(crate) const OPTIONS: [&CStr; 2] = [
 
 pub(super) fn avoid(module: &Module, target: &mut TargetMachine) {
     forbid_found_dot_products(module, target);
+    module.functions().into_iter().flat_map(Function::insts).for_each(let_volatile_load_vary);
     // All are found first, since hiding one would disguise another.
     let insts = module.functions().into_iter().flat_map(Function::insts);
     let uses = insts.flat_map(|user| misleading_operands(user).map(move |value| (user, value)));
     for (user, value) in Vec::from_iter(uses) {
         user.replace_operand(value, hidden(&Builder::before(user), value));
+    }
+}
+
+/// It crashes on a load of three or seven words that is both volatile and invariant.
+fn let_volatile_load_vary(inst: Inst<'_>) {
+    if matches!(inst.kind(), InstKind::Load { access, .. } if access.volatile) {
+        inst.remove_metadata("invariant.load");
     }
 }
 
