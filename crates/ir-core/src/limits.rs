@@ -8,7 +8,9 @@ use std::path::Path;
 use rustc_hash::FxHashMap;
 
 use crate::analysis::{Cfg, Dominators, Loops};
-use crate::{AddressSpace, Error, Function, InstKind, Metadata, Module, Result, Type, TypeKind};
+use crate::{
+    AddressSpace, Error, Function, Global, InstKind, Metadata, Module, Result, Type, TypeKind,
+};
 
 const MAX_FILE_GIB: u64 = 1;
 /// Of brackets in text, and of types within types.
@@ -117,11 +119,7 @@ fn measure<'m>(
 
 /// Holds a module with one kernel, and only what that uses, to the limits.
 pub(crate) fn bound_kernel(module: &Module) -> Result<()> {
-    // Writable global and local memory have limits of their own. All else goes into the code.
-    let own_limits = [AddressSpace::Global, AddressSpace::Local].map(|space| Some(space.into()));
-    let constants = module.globals().into_iter().filter(|global| {
-        global.is_read_only() || !own_limits.contains(&global.ty().address_space())
-    });
+    let constants = module.globals().into_iter().filter(|&global| goes_into_the_code(global));
     let bytes = constants.map(|global| global.value_type().size()).fold(0, u64::saturating_add);
     if bytes > MAX_CONSTANT_MIB << 20 {
         let construct = format!("more than {MAX_CONSTANT_MIB} MiB of constant data");
@@ -131,6 +129,16 @@ pub(crate) fn bound_kernel(module: &Module) -> Result<()> {
         drop_huge_unroll_counts(function);
         check_loop_nesting(function)
     })
+}
+
+/// Program-scope variables, and local ones with no initial value, have limits of their own.
+fn goes_into_the_code(global: Global<'_>) -> bool {
+    global.is_read_only()
+        || match global.ty().address_space().and_then(AddressSpace::from_number) {
+            Some(AddressSpace::Global) => false,
+            Some(AddressSpace::Local) => global.initializer().is_some_and(|it| !it.is_undefined()),
+            _ => true,
+        }
 }
 
 /// A count is only a hint, but LLVM would make that many copies.
