@@ -1,6 +1,8 @@
 //! Takes out of a kernel what speaks to one code generator and means nothing to the others.
 
-use crate::{Attributes, Builder, CallConv, Function, Inst, InstKind, Module, Op, Type};
+use crate::{
+    Access, Attributes, Builder, CallConv, Function, Inst, InstKind, Module, Op, Type, Value,
+};
 
 /// Attributes that ask for a run-time library or a special frame, or that forbid inlining.
 const HOSTED: [&str; 14] = [
@@ -55,7 +57,8 @@ fn keep_portable(attributes: Attributes<'_>) {
 }
 
 /// Few of LLVM's code generators have atomic loads and stores of vectors. Its scalarizer crashes
-/// on an address with one lane, and AMD's code generator on math with one.
+/// on an address with one lane, and AMD's code generator on math with one. AMD's passes make invalid
+/// IR of a vector of pointers in a private array.
 fn avoid_rare_vectors(inst: Inst<'_>) {
     let module = inst.module();
     let integer = |vector: Type<'_>| module.int(vector.scalar_bits() * vector.lanes());
@@ -69,6 +72,24 @@ fn avoid_rare_vectors(inst: Inst<'_>) {
         {
             let b = Builder::before(inst);
             b.store_with(ptr, b.bitcast(value, integer(value.ty())), access);
+            inst.erase();
+        }
+        InstKind::Load { ty, ptr, access } if ty.is_vector() && ty.is_pointer() => {
+            let b = Builder::before(inst);
+            let load = |lane| {
+                let (ptr, access) = pointer_lane(&b, ptr, access, lane);
+                b.load_with(ty.scalar(), ptr, access)
+            };
+            inst.replace_with(b.compose(ty, &Vec::from_iter((0..ty.lanes()).map(load))));
+        }
+        InstKind::Store { ptr, value, access }
+            if value.ty().is_vector() && value.ty().is_pointer() =>
+        {
+            let b = Builder::before(inst);
+            for (lane, value) in (0..).zip(b.decompose(value)) {
+                let (ptr, access) = pointer_lane(&b, ptr, access, lane);
+                b.store_with(ptr, value, access);
+            }
             inst.erase();
         }
         mut kind @ InstKind::Gep { .. } if inst.ty().is_vector() && inst.ty().lanes() == 1 => {
@@ -96,4 +117,15 @@ fn avoid_rare_vectors(inst: Inst<'_>) {
         }
         _ => {}
     }
+}
+
+/// One lane's part of an access to a vector of pointers.
+fn pointer_lane<'m>(
+    b: &Builder<'m>,
+    start: Value<'m>,
+    mut access: Access,
+    lane: u32,
+) -> (Value<'m>, Access) {
+    access.align = access.align.min(8);
+    (b.offset_ptr(start, 8 * i64::from(lane)), access)
 }
