@@ -12,6 +12,7 @@ pub use crate::kernel::variables::lay_out_globals;
 pub use crate::limits::read_input;
 pub use crate::llvm::clock::own_cpu_time;
 pub use crate::llvm::producer::refuse_newer_llvm;
+pub use crate::miscompiles::shifted_product_of_shorts;
 pub use crate::transform::accumulate::{Accumulation, lower_accumulate};
 pub use crate::transform::checks::{
     LaunchArg, Proofs, Prover, insert_checks, insert_checks_except,

@@ -5,10 +5,10 @@
 //! has. Intel's compilers take vectors apart anyway.
 
 mod atomics;
+mod cpu_runtime;
 mod integers;
 mod limits;
 mod math;
-mod negation;
 mod poison;
 mod spaces;
 mod spirv;
@@ -143,7 +143,10 @@ fn legalize(module: &mut Module, arch: &Arch, shared: &CompileOptions) -> Result
     ir_core::internal::expand_intrinsics(kernel);
     ir_core::internal::scalarize(kernel, TARGET, &|_, _, _| None)?;
     if !arch.fneg {
-        negation::hide(kernel);
+        cpu_runtime::hide_negations(kernel);
+    }
+    if arch.platform.is_none() {
+        cpu_runtime::hide_products_of_shorts(kernel);
     }
     integers::legalize(kernel)?;
     poison::remove_freezes(kernel, shared.checked);

@@ -9,6 +9,7 @@ mod nvptx;
 mod x86;
 
 pub(crate) use self::amdgpu::OPTIONS;
+pub use self::x86::shifted_product_of_shorts;
 use crate::{Function, Module, TargetMachine};
 
 /// Readies a valid module for the code generator, and gives the machine to use.

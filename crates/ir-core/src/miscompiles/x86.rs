@@ -16,14 +16,17 @@ pub(super) fn avoid(inst: Inst<'_>) {
                 }
             }
         }
-        // `pmulhw` and a logical shift lose the sign of a product of more than 32 bits (218844).
-        InstKind::Binary { op: BinaryOp::AShr | BinaryOp::LShr, lhs, .. }
-            if inst.ty().scalar_bits() > 32 && may_be_negative_product_of_shorts(lhs) =>
-        {
-            hide_from(inst, lhs);
-        }
-        _ => {}
+        _ => shifted_product_of_shorts(inst).into_iter().for_each(|it| hide_from(inst, it)),
     }
+}
+
+/// What `inst` shifts to the right, if that may be a negative product of shorts, of more than 32
+/// bits. `pmulhw` and a logical shift lose its sign (218844).
+pub fn shifted_product_of_shorts(inst: Inst<'_>) -> Option<Value<'_>> {
+    let InstKind::Binary { op: BinaryOp::AShr | BinaryOp::LShr, lhs, .. } = inst.kind() else {
+        return None;
+    };
+    (inst.ty().scalar_bits() > 32 && may_be_negative_product_of_shorts(lhs)).then_some(lhs)
 }
 
 /// For `select (x < y), x, (sub nuw x, y)`, it relies on the flag in the lanes that take `x`.
