@@ -52,7 +52,9 @@ pub(crate) fn run(name: &str, make: fn(&mut Rng) -> Case) {
         return crate::bundle::add(Path::new(&folder), name, &kernel, &cases[0]);
     }
 
-    let has_doubles = kernel.signature().to_string().contains("double");
+    let source = std::fs::read_to_string(kernel_file(name)).unwrap();
+    let has_doubles = kernel.signature().to_string().contains("double")
+        || source.split(|c: char| !c.is_alphanumeric()).any(|word| word == "double");
     let mut failures = Vec::new();
     for setup in setups() {
         if cases[0].needs_subnormals && setup.label.starts_with("vulkan") {
