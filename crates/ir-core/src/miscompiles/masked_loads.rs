@@ -3,7 +3,7 @@
 //! LLVM 22's `instcombine` folds `select m, (masked.load p, m), y` into a new load at the place of
 //! the select, even past a store to `p` (215453). It leaves alone a load that has a second use.
 
-use crate::{Builder, Inst, Module};
+use crate::{Builder, Function, Inst, Module};
 
 const PIN: &str = "llvm.fake.use";
 
@@ -29,6 +29,6 @@ impl Module {
     fn calls_of(&self, intrinsic: &str) -> Vec<Inst<'_>> {
         let callees =
             self.functions().into_iter().filter(|f| f.intrinsic_name() == Some(intrinsic));
-        callees.flat_map(|callee| callee.users()).filter_map(|user| user.as_inst()).collect()
+        callees.flat_map(Function::callers).collect()
     }
 }
